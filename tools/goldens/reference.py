@@ -29,9 +29,10 @@ class Outputs:
 
 @torch.inference_mode()
 def run_model(folder: Path, ids: list[int]) -> Outputs:
-    model, report = AutoModelForCausalLM.from_pretrained(
+    loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
+    model, report = loaded
     if any(report.values()):
         raise RuntimeError(f"{folder} did not load cleanly: {report}")
     first = model(torch.tensor([ids]), output_attentions=True, use_cache=False)

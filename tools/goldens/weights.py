@@ -14,7 +14,7 @@ def write_weights(folder: Path, seed: list[int], shards: int) -> None:
     config = AutoConfig.from_pretrained(folder)
     dtype = config.dtype
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config)
+        model = AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call, unused-ignore]
     # NumPy's stream is the same on every processor, which torch's is not.
     rng = np.random.default_rng(seed)
     tensors = {
