@@ -1,0 +1,73 @@
+//! The cases that a command line names.
+
+use std::fs::File;
+use std::io::stdin;
+use std::path::{Path, PathBuf};
+
+use hedgerow::input::{self, parse_cases, read_text};
+use hedgerow::{Case, Passage};
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// Cases in JSON or JSON Lines; - is standard input
+    #[arg(value_name = "FILE", required_unless_present_any = ["question", "context"])]
+    #[arg(conflicts_with_all = ["question", "context", "response"])]
+    files: Vec<PathBuf>,
+    /// The question that was asked, in place of a case file
+    #[arg(long, value_name = "TEXT", requires = "context", allow_hyphen_values = true)]
+    question: Option<String>,
+    /// Text files that the model was given; - is standard input
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "question")]
+    context: Vec<PathBuf>,
+    /// The response to trace [default: the model writes one]
+    #[arg(long, value_name = "TEXT", requires = "question", allow_hyphen_values = true)]
+    response: Option<String>,
+}
+
+/// A row or a file that gave no result.
+pub struct Failure {
+    pub id: String,
+    pub message: String,
+}
+
+impl Sources {
+    /// Hands over each case, or the reason that it is unusable, reading one file at a time.
+    pub fn for_each<E>(&self, mut visit: impl FnMut(Result<Case, Failure>) -> Result<(), E>) -> Result<(), E> {
+        if let Some(question) = &self.question {
+            return visit(self.case_from_flags(question));
+        }
+        for path in &self.files {
+            match read(path) {
+                Err(failure) => visit(Err(failure))?,
+                Ok(text) => {
+                    let mut rows = parse_cases(&text).peekable();
+                    if rows.peek().is_none() {
+                        visit(Err(file_failure(path, "it holds no cases")))?;
+                    }
+                    for row in rows {
+                        visit(row.map_err(|bad| Failure { message: file_failure(path, &bad).message, id: bad.id }))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn case_from_flags(&self, question: &str) -> Result<Case, Failure> {
+        let documents = self.context.iter().map(|path| Ok(Passage::document(path.display().to_string(), read(path)?)));
+        let context = documents.collect::<Result<_, _>>()?;
+        let case = Case { id: "0".into(), question: question.into(), context, response: self.response.clone() };
+        case.check().map_err(|error| Failure { id: case.id.clone(), message: error.to_string() })?;
+        Ok(case)
+    }
+}
+
+fn read(path: &Path) -> Result<String, Failure> {
+    let text =
+        if path == "-" { read_text(stdin()) } else { File::open(path).map_err(input::Error::from).and_then(read_text) };
+    text.map_err(|error| file_failure(path, error))
+}
+
+fn file_failure(path: &Path, reason: impl std::fmt::Display) -> Failure {
+    Failure { id: path.display().to_string(), message: format!("{}: {reason}", path.display()) }
+}

@@ -1,0 +1,62 @@
+//! The flags that every command takes.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use hedgerow::{DEFAULT_MODEL, Engine, LoadOptions};
+
+use crate::Result;
+use crate::progress::Bar;
+
+const MAX_THREADS: u64 = 1024;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// A Hugging Face id (owner/name or owner/name@revision), or a folder
+    #[arg(long, global = true, env = "HEDGEROW_MODEL", default_value = DEFAULT_MODEL)]
+    pub model: String,
+    /// Where the model runs
+    #[arg(long, global = true, value_enum, default_value_t)]
+    device: Device,
+    /// Worker threads [default: one per core]
+    #[arg(long, global = true, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_THREADS))]
+    threads: Option<usize>,
+    /// The same seed gives the same result
+    #[arg(long, global = true, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+impl Common {
+    pub fn load_engine(&self) -> Result<Engine> {
+        if self.device == Device::Cuda {
+            return Err("this version runs on the CPU only; use --device cpu".into());
+        }
+        let bar = Bar::for_downloads();
+        let mut options = LoadOptions::default();
+        options.threads = self.threads.and_then(NonZeroUsize::new);
+        options.on_download = Some(Arc::new(move |download| bar.show_download(download)));
+        Ok(Engine::load_with(&self.model, &options)?)
+    }
+}
+
+/// Parses one of a library enum's names, and lists them in the help.
+pub fn choice<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}

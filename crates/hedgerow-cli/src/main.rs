@@ -1,0 +1,53 @@
+//! The `hedgerow` command: a thin front over the library.
+
+mod cases;
+mod common;
+mod progress;
+mod trace;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use hedgerow::report::printable;
+
+/// Something went wrong, for the whole run or for any one row.
+const FAILURE: u8 = 2;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Find the passages that made a language model say what it said.
+#[derive(Parser)]
+#[command(name = "hedgerow", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: common::Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show which parts of the context caused a response
+    Trace(trace::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    let outcome = match command {
+        Command::Trace(args) => trace::run(&args, &common),
+    };
+    outcome.unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, is not a failure.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        complain(&error.to_string());
+        ExitCode::from(FAILURE)
+    })
+}
+
+/// Messages quote their input, so they too are made safe to print.
+fn complain(message: &str) {
+    let _ = writeln!(io::stderr(), "hedgerow: {}", printable(message));
+}

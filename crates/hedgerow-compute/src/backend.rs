@@ -1,0 +1,138 @@
+//! What a device must provide to run the transformer.
+
+use std::ops::Range;
+
+use crate::{Layout, Result, Tensor};
+
+/// A weight matrix as checkpoints store it, `[outputs, inputs]`, with its bias.
+#[derive(Clone, Copy)]
+pub struct Projection<'a> {
+    /// One row per output.
+    pub weight: Tensor<'a>,
+    /// One number per output.
+    pub bias: Option<&'a [f32]>,
+}
+
+/// The attention heads of one layer.
+#[derive(Clone, Copy, Debug)]
+pub struct Heads {
+    /// Query heads.
+    pub query: usize,
+    /// Key/value heads, each shared by an equal group of query heads.
+    pub key_value: usize,
+    /// The width of a head: even, and at most [`MAX_HEAD_DIM`](crate::MAX_HEAD_DIM).
+    pub dim: usize,
+    /// Multiplies query-key products before the softmax.
+    pub scale: f32,
+    /// A row sees only this many positions, its own included.
+    pub window: Option<usize>,
+}
+
+/// An RMS norm over each head, applied before rotation.
+pub struct HeadNorm<'a, M> {
+    /// `[1, head width]`.
+    pub gain: &'a M,
+    /// Added to the mean square.
+    pub epsilon: f32,
+}
+
+/// One head's share in a read-out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tap {
+    /// The query head.
+    pub head: usize,
+    /// The channel that it adds to.
+    pub channel: usize,
+    /// What its attention weights are multiplied by.
+    pub weight: f32,
+}
+
+/// A device that can run a transformer.
+///
+/// Every type is opaque and lives on the device; data crosses only in `upload` and `download`. An operation sizes
+/// its own output and reuses that output's memory, so a pass allocates nothing after its first layer. Results must
+/// not depend on the number of threads.
+pub trait Backend: Send + Sync + 'static {
+    /// Frozen weights, in the order and width that the device multiplies fastest.
+    type Weights: Send + Sync;
+    /// Activations, one row per token. The default is empty.
+    type Matrix: Default + Send + Sync;
+    /// Rotated keys and values, by layer, head and slot.
+    type KeyValues: Send + Sync + 'static;
+    /// A [`Layout`] with whatever the device derives from it once for all layers.
+    type Plan: Send + Sync;
+
+    /// Runs a series of operations where they are cheapest to issue.
+    fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T;
+
+    /// Prepares projections of one input, their outputs side by side.
+    fn weights(&self, parts: &[Projection]) -> Result<Self::Weights>;
+
+    /// Prepares a pair whose product is `silu(gate(x)) * up(x)`.
+    fn gated_weights(&self, gate: Projection, up: Projection) -> Result<Self::Weights>;
+
+    /// Allocates a store of `slots` tokens.
+    fn key_values(&self, heads: Heads, layers: usize, slots: usize) -> Result<Self::KeyValues>;
+
+    /// Prepares a layout. `frequencies` has one rotary angle per position for each pair of a head's dimensions.
+    fn plan(&self, layout: &Layout, frequencies: &[f32]) -> Result<Self::Plan>;
+
+    /// Makes `out` a `[rows, cols]` matrix of the values that `fill` writes.
+    fn upload(&self, rows: usize, cols: usize, fill: impl FnOnce(&mut [f32]), out: &mut Self::Matrix) -> Result;
+
+    /// Copies a matrix to the host, row by row.
+    fn download(&self, matrix: &Self::Matrix) -> Result<Vec<f32>>;
+
+    /// `out[i] = x[rows[i]]`.
+    fn gather(&self, x: &Self::Matrix, rows: &[usize], out: &mut Self::Matrix) -> Result;
+
+    /// `out = x / sqrt(mean(x²) + epsilon) * gain`, by row.
+    fn rms_norm(&self, x: &Self::Matrix, gain: &Self::Matrix, epsilon: f32, out: &mut Self::Matrix) -> Result;
+
+    /// `out = weights(x)`.
+    fn linear(&self, x: &Self::Matrix, weights: &Self::Weights, out: &mut Self::Matrix) -> Result;
+
+    /// `out += weights(x)`.
+    fn linear_add(&self, x: &Self::Matrix, weights: &Self::Weights, out: &mut Self::Matrix) -> Result;
+
+    /// Rotates the first `heads` heads of each row to the row's position.
+    fn rotate(
+        &self,
+        x: &mut Self::Matrix,
+        heads: usize,
+        norm: Option<HeadNorm<Self::Matrix>>,
+        plan: &Self::Plan,
+    ) -> Result;
+
+    /// Copies `rows` of a matrix whose rows are keys then values into one layer of a store, from `slot` on.
+    fn store(
+        &self,
+        x: &Self::Matrix,
+        rows: Range<usize>,
+        out: &mut Self::KeyValues,
+        layer: usize,
+        slot: usize,
+    ) -> Result;
+
+    /// Causal attention of `queries` over `stores`, each given with the layer to read. Never holds a square matrix.
+    fn attend(
+        &self,
+        queries: &Self::Matrix,
+        stores: &[(&Self::KeyValues, usize)],
+        heads: Heads,
+        plan: &Self::Plan,
+        out: &mut Self::Matrix,
+    ) -> Result;
+
+    /// Adds the tapped heads' attention weights, averaged over each run's read rows, to `totals`. That matrix has a
+    /// row per channel; its columns are the keys of each run that is read, in the order of the runs and their views.
+    fn read_attention(
+        &self,
+        queries: &Self::Matrix,
+        stores: &[(&Self::KeyValues, usize)],
+        heads: Heads,
+        plan: &Self::Plan,
+        taps: &[Tap],
+        totals: &mut Self::Matrix,
+    ) -> Result;
+}

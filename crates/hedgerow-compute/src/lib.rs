@@ -1,0 +1,34 @@
+//! The operations that a transformer is made of, behind the [`Backend`] trait.
+//!
+//! This crate knows nothing of models or text. [`Cpu`] is the backend for processors.
+
+mod backend;
+mod cpu;
+mod layout;
+mod tensor;
+
+pub use backend::{Backend, HeadNorm, Heads, Projection, Tap};
+pub use cpu::{Cpu, InstructionSet};
+pub use layout::{Layout, Run, View};
+pub use tensor::{Dtype, Tensor};
+
+/// The widest attention head that backends must handle.
+pub const MAX_HEAD_DIM: usize = 256;
+
+/// A failure of the device. Wrong shapes are bugs in the caller, and panic.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The device refused an allocation.
+    #[error("out of memory: could not allocate {} MiB", bytes >> 20)]
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: usize,
+    },
+    /// The worker threads did not start.
+    #[error("could not start threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+}
+
+/// The result of an operation on a device.
+pub type Result<T = ()> = std::result::Result<T, Error>;

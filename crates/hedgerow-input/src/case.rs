@@ -1,0 +1,59 @@
+//! A question, the context that it was asked over, and the response to explain.
+
+use crate::Error;
+
+/// The most text in one case: about four million tokens.
+pub const MAX_CASE_BYTES: usize = 16 << 20;
+
+/// One response to trace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Case {
+    /// Names the result.
+    pub id: String,
+    /// What the model was asked.
+    pub question: String,
+    /// What the model was given to read.
+    pub context: Vec<Passage>,
+    /// What it answered. Without one, the model answers first.
+    pub response: Option<String>,
+}
+
+/// One item of a context.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Passage {
+    /// Names its segments in results. It need not be unique.
+    pub id: String,
+    /// The text.
+    pub text: String,
+    /// Whether it is already a unit of retrieval, which stays one segment unless it is long.
+    pub is_chunk: bool,
+}
+
+impl Passage {
+    /// A retrieved chunk.
+    pub fn chunk(id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { id: id.into(), text: text.into(), is_chunk: true }
+    }
+
+    /// A whole document, to be split.
+    pub fn document(id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { is_chunk: false, ..Self::chunk(id, text) }
+    }
+}
+
+impl Case {
+    /// Refuses a case that has nothing to trace, or is too large.
+    pub fn check(&self) -> Result<(), Error> {
+        let texts = self.context.iter().map(|passage| &passage.text).chain([&self.question]).chain(&self.response);
+        if texts.map(String::len).sum::<usize>() > MAX_CASE_BYTES {
+            return Err(Error::TooLarge { what: "the case", limit: MAX_CASE_BYTES });
+        }
+        if self.context.iter().all(|passage| passage.text.trim().is_empty()) {
+            return Err(Error::Invalid("the context is empty, so there is nothing to trace the response to".into()));
+        }
+        if self.response.as_ref().is_some_and(|response| response.trim().is_empty()) {
+            return Err(Error::Invalid("the response is empty; leave it out to have the model write one".into()));
+        }
+        Ok(())
+    }
+}

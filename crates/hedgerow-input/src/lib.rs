@@ -1,0 +1,35 @@
+//! Reading cases from files, and cutting their contexts into segments. This crate knows nothing of models.
+
+mod case;
+mod json;
+mod segment;
+mod text;
+mod words;
+
+pub use case::{Case, MAX_CASE_BYTES, Passage};
+pub use json::{BadCase, parse_cases};
+pub use segment::{Segment, Segmentation, Unit};
+pub use text::{MAX_FILE_BYTES, read_text};
+
+/// Input that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system could not read it.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// The bytes are not text.
+    #[error("not text in UTF-8, or in UTF-16 with a byte order mark; save it as UTF-8")]
+    Encoding,
+    /// It is past a stated limit.
+    #[error("{what} is larger than the limit of {} MiB", limit >> 20)]
+    TooLarge {
+        /// The file or the case.
+        what: &'static str,
+        /// The limit, in bytes.
+        limit: usize,
+    },
+    /// It is not JSON, or not a case.
+    #[error("{0}")]
+    Invalid(String),
+}

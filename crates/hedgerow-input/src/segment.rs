@@ -1,0 +1,117 @@
+//! Cutting a context into the segments that are scored.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use crate::Passage;
+use crate::words::{paragraphs, sentences, words};
+
+/// What a segment is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Unit {
+    /// A chunk of up to twice the target length. Other text is split at paragraphs, then at sentences.
+    #[default]
+    Auto,
+    /// Each item of the context, whatever its length.
+    Passage,
+    /// Each paragraph.
+    Paragraph,
+    /// Each sentence.
+    Sentence,
+    /// Runs of exactly the target length, as in the AttnTrace paper.
+    Words,
+}
+
+/// How to cut a context.
+#[derive(Clone, Copy, Debug)]
+pub struct Segmentation {
+    /// What a segment is.
+    pub unit: Unit,
+    /// The target length in words.
+    pub words: NonZeroUsize,
+}
+
+impl Default for Segmentation {
+    fn default() -> Self {
+        Self { unit: Unit::Auto, words: const { NonZeroUsize::new(100).unwrap() } }
+    }
+}
+
+/// A stretch of one passage.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// The passage's index in the context.
+    pub passage: usize,
+    /// Its bytes in the passage's text.
+    pub bytes: Range<usize>,
+    /// The same stretch, in Unicode characters.
+    pub chars: Range<usize>,
+}
+
+impl Segmentation {
+    /// The segments of `context`, in order. They do not overlap, and only white space lies outside them.
+    pub fn split(&self, context: &[Passage]) -> Vec<Segment> {
+        let mut segments = Vec::new();
+        for (index, passage) in context.iter().enumerate().filter(|(_, passage)| !passage.text.trim().is_empty()) {
+            let (mut byte, mut character) = (0, 0);
+            let mut chars_before = |end: usize| {
+                character += passage.text[std::mem::replace(&mut byte, end)..end].chars().count();
+                character
+            };
+            for bytes in self.ranges(passage) {
+                segments.push(Segment {
+                    passage: index,
+                    chars: chars_before(bytes.start)..chars_before(bytes.end),
+                    bytes,
+                });
+            }
+        }
+        segments
+    }
+
+    fn ranges(&self, passage: &Passage) -> Vec<Range<usize>> {
+        let (text, target) = (passage.text.as_str(), self.words.get());
+        let whole = || std::iter::once(0..text.len()).collect();
+        // A sentence or a paragraph that never ends must not become a segment that no model can hold.
+        let bounded = |part: &str| word_runs(part, target.saturating_mul(10));
+        match self.unit {
+            Unit::Passage => whole(),
+            Unit::Auto if passage.is_chunk && words(text).len() <= target.saturating_mul(2) => whole(),
+            Unit::Auto => refine(text, paragraphs(text), |paragraph| pack_sentences(paragraph, target)),
+            Unit::Paragraph => refine(text, paragraphs(text), bounded),
+            Unit::Sentence => refine(text, refine(text, paragraphs(text), sentences), bounded),
+            Unit::Words => word_runs(text, target),
+        }
+    }
+}
+
+/// Splits each of `parts` further.
+fn refine(text: &str, parts: Vec<Range<usize>>, split: impl Fn(&str) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let within = |part: Range<usize>| {
+        split(&text[part.clone()]).into_iter().map(move |piece| part.start + piece.start..part.start + piece.end)
+    };
+    parts.into_iter().flat_map(within).collect()
+}
+
+fn word_runs(text: &str, length: usize) -> Vec<Range<usize>> {
+    words(text).chunks(length).map(|run| run[0].start..run[run.len() - 1].end).collect()
+}
+
+/// Joins neighbouring sentences while they stay within `target` words.
+fn pack_sentences(paragraph: &str, target: usize) -> Vec<Range<usize>> {
+    let mut packs: Vec<Range<usize>> = Vec::new();
+    let mut length = 0;
+    for sentence in refine(paragraph, sentences(paragraph), |sentence| word_runs(sentence, target)) {
+        let count = words(&paragraph[sentence.clone()]).len();
+        length += count;
+        match packs.last_mut() {
+            Some(pack) if length <= target => pack.end = sentence.end,
+            _ => {
+                packs.push(sentence);
+                length = count;
+            }
+        }
+    }
+    packs
+}

@@ -1,0 +1,19 @@
+//! Bytes to text.
+
+use std::io::Read;
+
+use crate::Error;
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: usize = 1 << 30;
+
+/// Reads all of `source`. A byte order mark chooses the encoding and is not part of the text.
+pub fn read_text(source: impl Read) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::TooLarge { what: "the file", limit: MAX_FILE_BYTES });
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed { Err(Error::Encoding) } else { Ok(text.into_owned()) }
+}

@@ -1,0 +1,77 @@
+//! Finding words, sentences and paragraphs, as byte ranges with no white space at their ends.
+
+use std::ops::Range;
+
+use unicode_script::{Script, UnicodeScript};
+use unicode_segmentation::UnicodeSegmentation;
+
+/// Longer runs with no space (base64, minified JSON) count as several words, so that they too can be split.
+const MAX_WORD_BYTES: usize = 64;
+/// A line this long that is followed by a letter was probably wrapped, not ended.
+const WRAPPED_LINE_BYTES: usize = 40;
+
+/// Runs between white space. In scripts that are written without spaces, each character is a word.
+pub(crate) fn words(text: &str) -> Vec<Range<usize>> {
+    let mut words: Vec<Range<usize>> = Vec::new();
+    let mut open = false;
+    for (start, grapheme) in text.grapheme_indices(true) {
+        if grapheme.trim().is_empty() {
+            open = false;
+            continue;
+        }
+        let (end, alone) = (start + grapheme.len(), grapheme.starts_with(is_unspaced));
+        match words.last_mut() {
+            Some(word) if open && !alone && word.len() < MAX_WORD_BYTES => word.end = end,
+            _ => words.push(start..end),
+        }
+        open = !alone;
+    }
+    words
+}
+
+fn is_unspaced(letter: char) -> bool {
+    use Script::{Han, Hiragana, Katakana, Khmer, Lao, Myanmar, Thai, Tibetan};
+    !letter.is_ascii() && matches!(letter.script(), Han | Hiragana | Katakana | Thai | Lao | Khmer | Myanmar | Tibetan)
+}
+
+/// Stretches between blank lines.
+pub(crate) fn paragraphs(text: &str) -> Vec<Range<usize>> {
+    let mut start = 0;
+    let mut paragraphs = Vec::new();
+    for line in lines(text).filter(|line| text[line.clone()].trim().is_empty()) {
+        paragraphs.extend(trimmed(text, start..line.start));
+        start = line.end;
+    }
+    paragraphs.extend(trimmed(text, start..text.len()));
+    paragraphs
+}
+
+/// The sentences of a paragraph, by Unicode's rules (UAX 29), except that a wrapped line does not end one.
+pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
+    let mut unwrapped = String::with_capacity(text.len());
+    for line in lines(text) {
+        let content = text[line.clone()].trim_end();
+        if content.len() >= WRAPPED_LINE_BYTES && text[line.end..].trim_start().starts_with(char::is_alphabetic) {
+            unwrapped.push_str(content);
+            unwrapped.extend(std::iter::repeat_n(' ', line.len() - content.len()));
+        } else {
+            unwrapped.push_str(&text[line]);
+        }
+    }
+    unwrapped
+        .split_sentence_bound_indices()
+        .filter_map(|(start, part)| trimmed(text, start..start + part.len()))
+        .collect()
+}
+
+/// Lines with their endings: LF, CRLF or CR.
+fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let breaks = text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
+    breaks.map(|(at, _)| at + 1).chain([text.len()]).scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+}
+
+fn trimmed(text: &str, range: Range<usize>) -> Option<Range<usize>> {
+    let part = &text[range.clone()];
+    let start = range.start + part.find(|letter: char| !letter.is_whitespace())?;
+    Some(start..range.start + part.trim_end().len())
+}

@@ -1,0 +1,60 @@
+//! The files of a model in the Hugging Face layout.
+
+mod hub;
+mod tensors;
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::hub::{Download, DownloadObserver};
+pub(crate) use self::tensors::{MappedTensor, Tensors};
+use crate::{Config, Error, Result};
+
+const CONFIG: &str = "config.json";
+const GENERATION_CONFIG: &str = "generation_config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+pub(crate) const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
+pub(crate) const CHAT_TEMPLATE: &str = "chat_template.jinja";
+
+/// A folder that holds a model.
+pub(crate) struct Checkpoint {
+    pub folder: PathBuf,
+}
+
+impl Checkpoint {
+    /// Takes `name` as a folder if there is one, and otherwise as `owner/name[@revision]` on the hub.
+    pub(crate) fn find(name: &str, observer: Option<&DownloadObserver>) -> Result<Self> {
+        let folder = if Path::new(name).is_dir() { name.into() } else { hub::snapshot(name, observer)? };
+        Ok(Self { folder })
+    }
+
+    pub(crate) fn config(&self) -> Result<Config> {
+        read_config(&self.folder.join(CONFIG))
+    }
+
+    /// Every end token that either config file names: publishers often update only one of them.
+    pub(crate) fn end_tokens(&self) -> Result<Vec<u32>> {
+        let mut tokens = Vec::new();
+        for path in [CONFIG, GENERATION_CONFIG].map(|name| self.folder.join(name)).iter().filter(|path| path.exists()) {
+            let named = &read_json::<Value>(path)?["eos_token_id"];
+            let list = named.as_array().map_or(std::slice::from_ref(named), Vec::as_slice);
+            tokens.extend(list.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok()));
+        }
+        Ok(tokens)
+    }
+}
+
+fn read_config(path: &Path) -> Result<Config> {
+    Config::parse(&read_json(path)?).map_err(|reason| Error::file(path, reason))
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| Error::file(path, error))
+}

@@ -1,0 +1,22 @@
+//! Open-weight language models: finding and loading checkpoints, building prompts, and running the transformer.
+//!
+//! This crate knows nothing of attacks or documents.
+
+mod batch;
+mod checkpoint;
+mod config;
+mod error;
+mod generate;
+mod model;
+mod prompt;
+mod rope;
+mod transformer;
+
+pub use batch::{Batch, Block, Earlier, Output, Readout, Rows, Sequence};
+pub use checkpoint::{Download, DownloadObserver};
+pub use config::Config;
+pub use error::{Error, Result};
+pub use generate::Generated;
+pub use hedgerow_compute::{InstructionSet, Tap};
+pub use model::{LoadOptions, Model};
+pub use prompt::{Chat, Message, Part, Prompt, Role, Span, Tokenizer, Tokens, ToolCall};

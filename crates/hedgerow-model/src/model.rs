@@ -1,0 +1,77 @@
+//! A loaded model: its shape, its tokenizer and its transformer.
+
+use std::num::NonZeroUsize;
+
+use hedgerow_compute::{Cpu, InstructionSet};
+
+use crate::checkpoint::{Checkpoint, Tensors};
+use crate::transformer::{Forward, Transformer};
+use crate::{Batch, Block, Config, DownloadObserver, Error, Output, Result, Tokenizer};
+
+/// How to load a model.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// Worker threads; one per core by default. Results do not depend on it.
+    pub threads: Option<NonZeroUsize>,
+    /// Vector instructions; the widest by default.
+    pub instructions: Option<InstructionSet>,
+    /// Told of downloads.
+    pub on_download: Option<DownloadObserver>,
+}
+
+/// A language model, ready to run.
+pub struct Model {
+    config: Config,
+    tokenizer: Tokenizer,
+    pub(crate) end_tokens: Vec<u32>,
+    transformer: Box<dyn Forward>,
+}
+
+impl Model {
+    /// Loads a folder, or `owner/name[@revision]` from the Hugging Face hub.
+    pub fn load(name: &str, options: &LoadOptions) -> Result<Self> {
+        let checkpoint = Checkpoint::find(name, options.on_download.as_ref())?;
+        let config = checkpoint.config()?;
+        let backend = Cpu::new(options.threads, options.instructions.unwrap_or(InstructionSet::BEST))?;
+        let (tokenizer, transformer) = std::thread::scope(|scope| {
+            let tokenizer = scope.spawn(|| Tokenizer::load(&checkpoint.folder));
+            let transformer = Tensors::open(&checkpoint.folder)
+                .and_then(|tensors| Transformer::load(backend, config.clone(), &tensors));
+            (tokenizer.join(), transformer)
+        });
+        let transformer = Box::new(transformer?);
+        let tokenizer = tokenizer.map_err(|_| Error::file(&checkpoint.folder, "the tokenizer is damaged"))??;
+
+        let mut end_tokens = checkpoint.end_tokens()?;
+        end_tokens.extend(tokenizer.end_token());
+        Ok(Self { config, tokenizer, end_tokens, transformer })
+    }
+
+    /// The model's shape.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The model's tokenizer and chat template.
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+
+    /// An empty block for up to `capacity` tokens of the first `layers` layers. Use it with this model only.
+    pub fn block(&self, layers: usize, capacity: usize) -> Result<Block> {
+        self.transformer.block(layers, capacity)
+    }
+
+    /// Runs a batch.
+    pub fn forward(&self, batch: Batch) -> Result<Output> {
+        self.transformer.forward(batch)
+    }
+
+    /// How many rows to put in one batch where there is a choice: its activations then take about 256 MiB.
+    pub fn batch_rows(&self) -> usize {
+        let Config { hidden, intermediate, key_value_heads, head_dim, .. } = self.config;
+        let row_bytes = size_of::<f32>() * (2 * hidden + intermediate + 2 * key_value_heads * head_dim);
+        ((256 << 20) / row_bytes).max(1)
+    }
+}

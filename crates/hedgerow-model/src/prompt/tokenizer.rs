@@ -1,0 +1,119 @@
+//! Turning text into tokens, with control tokens kept apart from text.
+
+use std::ops::Range;
+use std::path::Path;
+
+use hf_chat_template::{ChatTemplate, TokenizerConfig};
+use tokenizers::normalizer::Range as NormalizedRange;
+use tokenizers::{
+    Model, NormalizedString, Normalizer, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer,
+};
+
+use crate::checkpoint::{CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_json, read_text};
+use crate::{Error, Result};
+
+/// Token ids with the bytes of the text that each stands for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tokens {
+    /// The ids.
+    pub ids: Vec<u32>,
+    /// For each id, whole characters of the text. Tokens that share a character share its range.
+    pub offsets: Vec<Range<usize>>,
+}
+
+/// A model's vocabulary and chat template.
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    pub(super) template: ChatTemplate,
+    end_token: Option<u32>,
+}
+
+impl Tokenizer {
+    pub(crate) fn load(folder: &Path) -> Result<Self> {
+        let inner: tokenizers::Tokenizer = read_json(&folder.join(TOKENIZER))?;
+        let config: TokenizerConfig = read_json(&folder.join(TOKENIZER_CONFIG))?;
+        let standalone = folder.join(CHAT_TEMPLATE);
+        let template = if standalone.exists() {
+            ChatTemplate::from_template_and_config(&read_text(&standalone)?, &config)
+        } else {
+            ChatTemplate::from_tokenizer_config(&config)
+        };
+        let template = template.map_err(|error| {
+            Error::file(folder, format!("no usable chat template ({error}); use an instruction-tuned model"))
+        })?;
+        let end_token = config.eos_token.and_then(|token| inner.token_to_id(token.as_str()?));
+        Ok(Self { inner, template, end_token })
+    }
+
+    /// Encodes untrusted text. No added token, special or not, can come of it.
+    pub fn encode(&self, text: &str) -> Result<Tokens> {
+        self.encode_run(text, false)
+    }
+
+    /// The text of `ids`, without special tokens.
+    pub fn decode(&self, ids: &[u32]) -> Result<String> {
+        self.inner.decode(ids, true).map_err(Error::prompt)
+    }
+
+    /// Whether `id` is a control token, or any other that was added to the learned vocabulary.
+    pub fn is_added(&self, id: u32) -> bool {
+        self.inner.get_added_vocabulary().get_added_tokens_decoder().contains_key(&id)
+    }
+
+    pub(crate) fn end_token(&self) -> Option<u32> {
+        self.end_token
+    }
+
+    /// The added tokens in trusted text, with their bytes.
+    pub(super) fn added_tokens(&self, text: &str) -> Vec<(u32, Range<usize>)> {
+        let split = self.inner.get_added_vocabulary().extract_and_normalize(self.inner.get_normalizer(), text);
+        let splits = split.get_splits(OffsetReferential::Original, OffsetType::Byte);
+        splits
+            .iter()
+            .filter_map(|(_, (start, end), tokens)| Some((tokens.as_ref()?.first()?.id, *start..*end)))
+            .collect()
+    }
+
+    /// The tokenizer's own pipeline, less its first step, which is to look for added tokens. Turning off special
+    /// tokens would not do: those marked `special: false`, such as Qwen's `<tool_call>`, would still be matched.
+    pub(super) fn encode_run(&self, text: &str, after_control: bool) -> Result<Tokens> {
+        if text.is_empty() {
+            return Ok(Tokens::default());
+        }
+        // SentencePiece puts a space before the start of a text only, which it knows by the offset.
+        let lead = usize::from(after_control);
+        let mut normalized = NormalizedString::from([&" "[..lead], text].concat())
+            .slice(NormalizedRange::Original(lead..lead + text.len()))
+            .ok_or_else(|| Error::prompt("the text cannot be normalised"))?;
+        if let Some(normalizer) = self.inner.get_normalizer() {
+            normalizer.normalize(&mut normalized).map_err(Error::prompt)?;
+        }
+        let mut words = PreTokenizedString::from(normalized);
+        if let Some(splitter) = self.inner.get_pre_tokenizer() {
+            splitter.pre_tokenize(&mut words).map_err(Error::prompt)?;
+        }
+        words.tokenize(|word| self.spell(word.get())).map_err(Error::prompt)?;
+        let encoding = words.into_encoding(None, 0, OffsetType::Byte).map_err(Error::prompt)?;
+
+        let offsets = encoding.get_offsets().iter().map(|(start, end)| {
+            text.floor_char_boundary(start.saturating_sub(lead))..text.ceil_char_boundary(end.saturating_sub(lead))
+        });
+        Ok(Tokens { ids: encoding.get_ids().to_vec(), offsets: offsets.collect() })
+    }
+
+    /// Some vocabularies can reach an added token by merging its letters. Such a token is spelt out in two halves.
+    fn spell(&self, word: &str) -> tokenizers::Result<Vec<tokenizers::Token>> {
+        let tokens = self.inner.get_model().tokenize(word)?;
+        let Some(added) = tokens.iter().find(|token| self.is_added(token.id)) else { return Ok(tokens) };
+        let middle = word.ceil_char_boundary(word.len() / 2).min(word.floor_char_boundary(word.len() - 1));
+        if middle == 0 {
+            return Err(format!("the model can write {word:?} only as its control token {}", added.value).into());
+        }
+        let mut tokens = self.spell(&word[..middle])?;
+        tokens.extend(self.spell(&word[middle..])?.into_iter().map(|mut token| {
+            token.offsets = (token.offsets.0 + middle, token.offsets.1 + middle);
+            token
+        }));
+        Ok(tokens)
+    }
+}
