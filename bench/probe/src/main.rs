@@ -5,7 +5,7 @@ mod peak;
 use std::time::Instant;
 
 use clap::Parser;
-use hedgerow_model::{Batch, Config, InstructionSet, LoadOptions, Model, Sequence};
+use hedgerow_model::{Batch, Config, InstructionSet, LoadOptions, Model, Precision, Sequence};
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -17,6 +17,9 @@ struct Cli {
     /// best, avx2 or portable
     #[arg(long, global = true, default_value = "best")]
     instructions: String,
+    /// Allow bf16 products
+    #[arg(long, global = true)]
+    half: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -36,17 +39,18 @@ fn main() -> Result<()> {
         available.iter().find(|(name, _)| *name == cli.instructions).ok_or("no such instructions")?;
     let mut options = LoadOptions::default();
     options.instructions = Some(*instructions);
+    let precision = if cli.half { Precision::Half } else { Precision::Full };
     let result = match cli.command {
         Command::Peak => peak::measure(*instructions)?,
-        Command::Prefill { model, tokens } => run(&model, &options, tokens, tokens)?,
-        Command::Decode { model, tokens } => run(&model, &options, tokens, 1)?,
+        Command::Prefill { model, tokens } => run(&model, &options, precision, tokens, tokens)?,
+        Command::Decode { model, tokens } => run(&model, &options, precision, tokens, 1)?,
     };
     println!("{result}");
     Ok(())
 }
 
 /// Feeds `tokens` tokens to the model, `step` at a time.
-fn run(name: &str, options: &LoadOptions, tokens: usize, step: usize) -> Result<Value> {
+fn run(name: &str, options: &LoadOptions, precision: Precision, tokens: usize, step: usize) -> Result<Value> {
     let started = Instant::now();
     let model = Model::load(name, options)?;
     let load_seconds = started.elapsed().as_secs_f64();
@@ -58,6 +62,7 @@ fn run(name: &str, options: &LoadOptions, tokens: usize, step: usize) -> Result<
         for chunk in ids.chunks(step) {
             let mut batch = Batch::default();
             batch.logits = true;
+            batch.precision = precision;
             batch.push(Sequence::new(chunk).extending(&mut cache).outputs(1));
             model.forward(batch)?;
         }

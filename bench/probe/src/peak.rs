@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use half::bf16;
-use hedgerow_compute::{Backend, Cpu, Dtype, InstructionSet, Projection, Tensor};
+use hedgerow_compute::{Backend, Cpu, Dtype, InstructionSet, Precision, Projection, Tensor};
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB};
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
@@ -26,7 +26,9 @@ pub fn measure(instructions: InstructionSet) -> crate::Result<Value> {
     let weights = cpu.weights(&[Projection { weight, bias: None }])?;
     let (mut x, mut out) = Default::default();
     cpu.upload(rows, inputs, |x| x.iter_mut().enumerate().for_each(|(index, x)| *x = number(index)), &mut x)?;
-    let ours = cpu.enter(|| rate(flops, || cpu.linear(&x, &weights, &mut out).expect("the shapes agree")));
+    let [full, half] = [Precision::Full, Precision::Half].map(|precision| {
+        cpu.enter(|| rate(flops, || cpu.linear(&x, &weights, precision, &mut out).expect("the shapes agree")))
+    });
 
     let gemm = GemmExecutor::<f32>::new();
     let left = NdTensor::from_fn([rows, inputs], |[row, col]| number(row * inputs + col));
@@ -40,7 +42,7 @@ pub fn measure(instructions: InstructionSet) -> crate::Result<Value> {
     let registers = rate(MultiplyAdds.dispatch() * rayon::current_num_threads(), || {
         rayon::broadcast(|_| MultiplyAdds.dispatch());
     });
-    Ok(json!({"hedgerow": ours, "rten-gemm": library, "registers": registers}))
+    Ok(json!({"hedgerow": full, "hedgerow, bf16": half, "rten-gemm": library, "registers": registers}))
 }
 
 /// The mean over a second, after a warm-up: a burst is faster than what the processor can keep up.

@@ -13,6 +13,16 @@ pub struct Projection<'a> {
     pub bias: Option<&'a [f32]>,
 }
 
+/// How exact the inputs of a linear layer must stay. Sums are always in `f32`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Precision {
+    /// As exact as the device computes.
+    #[default]
+    Full,
+    /// They may be rounded to bf16, as on a GPU, where that is faster.
+    Half,
+}
+
 /// The attention heads of one layer.
 #[derive(Clone, Copy, Debug)]
 pub struct Heads {
@@ -90,10 +100,17 @@ pub trait Backend: Send + Sync + 'static {
     fn rms_norm(&self, x: &Self::Matrix, gain: &Self::Matrix, epsilon: f32, out: &mut Self::Matrix) -> Result;
 
     /// `out = weights(x)`.
-    fn linear(&self, x: &Self::Matrix, weights: &Self::Weights, out: &mut Self::Matrix) -> Result;
+    fn linear(&self, x: &Self::Matrix, weights: &Self::Weights, precision: Precision, out: &mut Self::Matrix)
+    -> Result;
 
     /// `out += weights(x)`.
-    fn linear_add(&self, x: &Self::Matrix, weights: &Self::Weights, out: &mut Self::Matrix) -> Result;
+    fn linear_add(
+        &self,
+        x: &Self::Matrix,
+        weights: &Self::Weights,
+        precision: Precision,
+        out: &mut Self::Matrix,
+    ) -> Result;
 
     /// Rotates the first `heads` heads of each row to the row's position.
     fn rotate(

@@ -7,7 +7,7 @@ mod cpu;
 mod layout;
 mod tensor;
 
-pub use backend::{Backend, HeadNorm, Heads, Projection, Tap};
+pub use backend::{Backend, HeadNorm, Heads, Precision, Projection, Tap};
 pub use cpu::{Cpu, InstructionSet};
 pub use layout::{Layout, Run, View};
 pub use tensor::{Dtype, Tensor};

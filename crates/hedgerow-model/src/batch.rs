@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::ops::Range;
 
-use hedgerow_compute::Tap;
+use hedgerow_compute::{Precision, Tap};
 
 use crate::Config;
 
@@ -136,6 +136,8 @@ impl Readout {
 pub struct Batch<'a> {
     pub(crate) sequences: Vec<Sequence<'a>>,
     rows: usize,
+    /// How exact the linear layers must be.
+    pub precision: Precision,
     /// Whether to compute the logits of the output rows.
     pub logits: bool,
     /// The attention to read from the output rows.

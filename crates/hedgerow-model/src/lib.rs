@@ -17,6 +17,6 @@ pub use checkpoint::{Download, DownloadObserver};
 pub use config::Config;
 pub use error::{Error, Result};
 pub use generate::Generated;
-pub use hedgerow_compute::{InstructionSet, Tap};
+pub use hedgerow_compute::{InstructionSet, Precision, Tap};
 pub use model::{LoadOptions, Model};
 pub use prompt::{Chat, Message, Part, Prompt, Role, Span, Tokenizer, Tokens, ToolCall};

@@ -3,74 +3,14 @@
 //! A panel is a narrow matrix whose rows are `V` vectors wide. Each sum adds its terms in order of depth, whatever
 //! tile it falls in, so results do not depend on how work is divided.
 
-use half::{bf16, f16};
-use rten_simd::ops::{BitOps, Extend, IntOps, NumOps};
-use rten_simd::{Isa, Simd};
+use rten_simd::Isa;
+use rten_simd::ops::BitOps;
 
+use super::element::Element;
 use super::simd::lanes;
 
 /// Rows of sums held in registers.
 pub(super) const TILE_ROWS: usize = 6;
-
-/// A number format that panels hold. Narrow ones are widened in registers, at no cost to memory.
-pub(super) trait Element: bytemuck::Pod + Send + Sync {
-    /// Where a panel's row keeps its `column`.
-    fn place(column: usize, _lanes: usize) -> usize {
-        column
-    }
-
-    /// # Safety
-    /// `row` must point at `V` vectors' worth of numbers. `V` must be even for 16-bit formats.
-    unsafe fn load<I: Isa, const V: usize>(isa: I, row: *const Self) -> [I::F32; V];
-}
-
-impl Element for f32 {
-    #[inline(always)]
-    unsafe fn load<I: Isa, const V: usize>(isa: I, row: *const Self) -> [I::F32; V] {
-        let mut vectors = [isa.f32().zero(); V];
-        for (index, vector) in vectors.iter_mut().enumerate() {
-            // SAFETY: within the row, by the caller's promise.
-            *vector = unsafe { isa.f32().load_ptr(row.add(index * lanes::<I>())) };
-        }
-        vectors
-    }
-}
-
-impl Element for bf16 {
-    /// Two vectors share each 32-bit lane, so that a shift yields one and a mask the other.
-    fn place(column: usize, lanes: usize) -> usize {
-        let within = column % (2 * lanes);
-        column - within + within % lanes * 2 + within / lanes
-    }
-
-    #[inline(always)]
-    unsafe fn load<I: Isa, const V: usize>(isa: I, row: *const Self) -> [I::F32; V] {
-        let ints = isa.i32();
-        let mut vectors = [isa.f32().zero(); V];
-        for (index, pair) in vectors.chunks_exact_mut(2).enumerate() {
-            // SAFETY: within the row, by the caller's promise.
-            let both = unsafe { ints.load_ptr(row.cast::<i32>().add(index * lanes::<I>())) };
-            pair[0] = ints.shift_left::<16>(both).reinterpret_cast();
-            pair[1] = ints.and(both, ints.splat(!0xffff)).reinterpret_cast();
-        }
-        vectors
-    }
-}
-
-impl Element for f16 {
-    #[inline(always)]
-    unsafe fn load<I: Isa, const V: usize>(isa: I, row: *const Self) -> [I::F32; V] {
-        let halves = isa.f16();
-        let mut vectors = [isa.f32().zero(); V];
-        for (index, pair) in vectors.chunks_exact_mut(2).enumerate() {
-            // SAFETY: within the row, by the caller's promise; both crates' `f16` are the IEEE bits.
-            let both = unsafe { halves.load_ptr(row.add(index * 2 * lanes::<I>()).cast()) };
-            pair[0] = halves.extend_low(both);
-            pair[1] = halves.extend_high(both);
-        }
-        vectors
-    }
-}
 
 /// The left operand, `[rows, depth]`. It is read one number at a time, so any strides will do and it needs no packing.
 #[derive(Clone, Copy)]
@@ -103,7 +43,7 @@ pub(super) fn multiply<I: Isa, E: Element, const V: usize, const PREFETCH: bool>
     let width = V * lanes::<I>();
     assert!(left.rows > 0 && left.depth > 0 && (size_of::<E>() == 4 || V.is_multiple_of(2)));
     assert!((left.rows - 1) * left.row_stride + (left.depth - 1) * left.depth_stride < left.values.len());
-    assert!(left.depth * width <= panel.len() && left.rows * width <= sums.len());
+    assert!(left.depth.next_multiple_of(E::INTERLEAVED) * width <= panel.len() && left.rows * width <= sums.len());
 
     let ahead_step = width.div_ceil(left.rows.div_ceil(TILE_ROWS));
     let mut tile = Tile {
@@ -116,6 +56,7 @@ pub(super) fn multiply<I: Isa, E: Element, const V: usize, const PREFETCH: bool>
         ahead_step,
     };
     // SAFETY: the assertions put every row of all three operands in bounds, and the tiles cover each row once.
+    // `InstructionSet` chooses only formats whose instructions the processor has.
     unsafe {
         for _ in 0..left.rows / TILE_ROWS {
             tile.run::<I, TILE_ROWS, V, PREFETCH>(isa);
@@ -150,28 +91,29 @@ impl<E: Element> Tile<'_, E> {
     #[inline(always)]
     unsafe fn run<I: Isa, const ROWS: usize, const V: usize, const PREFETCH: bool>(&mut self, isa: I) {
         let ops = isa.f32();
-        let Left { depth, row_stride, depth_stride, .. } = self.shape;
+        let Left { depth, row_stride, .. } = self.shape;
         let width = V * lanes::<I>();
         let mut sums = [[ops.zero(); V]; ROWS];
-        // SAFETY: all offsets lie in the rows that the caller vouches for. A prefetch may name any address.
+        // SAFETY: all offsets lie in the rows that the caller vouches for.
         unsafe {
             if self.mode == Sums::Continue {
                 for (row, sums) in sums.iter_mut().enumerate() {
-                    *sums = f32::load(isa, self.sums.add(row * width));
+                    *sums = f32::load::<I, V, false>(isa, self.sums, row);
                 }
             }
-            for step in 0..depth {
-                let right = E::load::<I, V>(isa, self.panel.add(step * width));
+            // Unrolled no further than the format needs, or the compiler runs out of registers.
+            for group in 0..depth / E::INTERLEAVED {
                 if PREFETCH {
                     ops.prefetch(self.ahead.cast());
-                    self.ahead = self.ahead.wrapping_add(self.ahead_step);
+                    self.ahead = self.ahead.wrapping_add(E::INTERLEAVED * self.ahead_step);
                 }
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    let left = ops.splat(*self.left.add(row * row_stride + step * depth_stride));
-                    for (sum, right) in sums.iter_mut().zip(right) {
-                        *sum = ops.mul_add(left, right, *sum);
-                    }
+                self.step::<I, ROWS, V, false>(isa, E::INTERLEAVED * group, &mut sums);
+                if E::INTERLEAVED == 2 {
+                    self.step::<I, ROWS, V, true>(isa, 2 * group + 1, &mut sums);
                 }
+            }
+            if depth % E::INTERLEAVED != 0 {
+                self.step::<I, ROWS, V, false>(isa, depth - 1, &mut sums);
             }
             for (index, sum) in sums.as_flattened().iter().enumerate() {
                 ops.store_ptr(*sum, self.sums.add(index * lanes::<I>()));
@@ -179,5 +121,29 @@ impl<E: Element> Tile<'_, E> {
         }
         self.left = self.left.wrapping_add(ROWS * row_stride);
         self.sums = self.sums.wrapping_add(ROWS * width);
+    }
+
+    /// Adds the terms at one depth.
+    ///
+    /// # Safety
+    /// As for `run`, and `depth` must be within the operands.
+    #[inline(always)]
+    unsafe fn step<I: Isa, const ROWS: usize, const V: usize, const ODD: bool>(
+        &self,
+        isa: I,
+        depth: usize,
+        sums: &mut [[I::F32; V]; ROWS],
+    ) {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let right = E::load::<I, V, ODD>(isa, self.panel, depth);
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let left =
+                    isa.f32().splat(*self.left.add(row * self.shape.row_stride + depth * self.shape.depth_stride));
+                for (sum, right) in sums.iter_mut().zip(right) {
+                    *sum = E::multiply_add(isa, left, right, *sum);
+                }
+            }
+        }
     }
 }

@@ -1,46 +1,79 @@
 //! Linear layers: blocks of rows times packed panels, with the bias, gate and residual applied on the way out.
 
 use std::ops::Range;
+use std::sync::PoisonError;
 
 use half::{bf16, f16};
+use rayon::prelude::*;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_vecmath::Silu;
 
-use super::kernel::{Element, Left, Sums, TILE_ROWS, multiply};
+use super::element::Element;
+use super::kernel::{Left, Sums, TILE_ROWS, multiply};
 use super::memory::{Matrix, SharedMatrix};
+use super::rows::Narrow;
 use super::simd::{lanes, panel_vectors, with_scratch};
 use super::weights::Weights;
-use super::{Cpu, for_each_task};
-use crate::Dtype;
+use super::{Cpu, TASK_ROWS, for_each_task};
+use crate::{Dtype, Precision, Result};
 
 /// Rows that share one fetch of a panel.
 const BLOCK_ROWS: usize = 20 * TILE_ROWS;
 /// Inputs per pass over a block, so that a part of the panel and the prefetched next part fit the second cache.
 const BLOCK_DEPTH: usize = 1024;
 
+/// What becomes of a product.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Write {
+    Replace,
+    Add,
+}
+
 impl Cpu {
-    pub(super) fn multiply_into(&self, x: &Matrix, weights: &Weights, out: &mut Matrix, add: bool) {
+    pub(super) fn multiply_into(
+        &self,
+        x: &Matrix,
+        weights: &Weights,
+        precision: Precision,
+        write: Write,
+        out: &mut Matrix,
+    ) -> Result {
         assert_eq!((x.rows, x.cols, out.cols), (out.rows, weights.inputs, weights.outputs));
-        if x.rows == 0 {
-            return;
-        }
-        let block_rows = x.rows.div_ceil(x.rows.div_ceil(BLOCK_ROWS)).next_multiple_of(TILE_ROWS);
-        let out = &SharedMatrix::new(out);
-        let panels = weights.panels();
-        for_each_task(x.rows.div_ceil(block_rows) * panels, |task| {
-            let first = task / panels * block_rows;
-            let (rows, panel) = (first..x.rows.min(first + block_rows), task % panels);
-            with_scratch(|sums| {
-                let block = Block { x, rows, weights, panel, sums, out, add };
-                match weights.dtype {
-                    Dtype::F32 => self.simd.run(Typed::<f32>(block, bytemuck::cast_slice(&weights.pages))),
-                    Dtype::F16 => self.simd.run(Typed::<f16>(block, bytemuck::cast_slice(&weights.pages))),
-                    Dtype::Bf16 => self.simd.run(Typed::<bf16>(block, bytemuck::cast_slice(&weights.pages))),
-                }
+        #[cfg(target_arch = "x86_64")]
+        if let (Precision::Half, Dtype::Bf16, Some(paired)) = (precision, weights.dtype, self.simd.paired_bf16()) {
+            // Taken, not locked: a thread that waits for other tasks may meanwhile start another product.
+            let spare = || self.narrowed.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut narrowed = std::mem::take(&mut *spare());
+            narrowed.reshape(x.rows, x.cols.div_ceil(2))?;
+            let outputs = narrowed.values_mut().par_chunks_mut(TASK_ROWS * x.cols.div_ceil(2));
+            x.values().par_chunks(TASK_ROWS * x.cols).zip(outputs).for_each(|(rows, out)| {
+                self.simd.run(Narrow { x: rows, cols: x.cols, out: bytemuck::cast_slice_mut(out) });
             });
+            for_each_block(&narrowed, weights, write, out, |block| paired.run(Typed::<[bf16; 2]>::new(block)));
+            *spare() = narrowed;
+            return Ok(());
+        }
+        for_each_block(x, weights, write, out, |block| match weights.dtype {
+            Dtype::F32 => self.simd.run(Typed::<f32>::new(block)),
+            Dtype::F16 => self.simd.run(Typed::<f16>::new(block)),
+            Dtype::Bf16 => self.simd.run(Typed::<bf16>::new(block)),
         });
+        Ok(())
     }
+}
+
+fn for_each_block(x: &Matrix, weights: &Weights, write: Write, out: &mut Matrix, run: impl Fn(Block) + Sync) {
+    if x.rows == 0 {
+        return;
+    }
+    let block_rows = x.rows.div_ceil(x.rows.div_ceil(BLOCK_ROWS)).next_multiple_of(TILE_ROWS);
+    let (out, panels) = (&SharedMatrix::new(out), weights.panels());
+    for_each_task(x.rows.div_ceil(block_rows) * panels, |task| {
+        let first = task / panels * block_rows;
+        let (rows, panel) = (first..x.rows.min(first + block_rows), task % panels);
+        with_scratch(|sums| run(Block { x, rows, weights, panel, sums, out, add: write == Write::Add }));
+    });
 }
 
 /// One task: some rows times one panel.
@@ -56,6 +89,13 @@ struct Block<'a> {
 
 /// A task with all the panels, as numbers of their own format.
 struct Typed<'a, E>(Block<'a>, &'a [E]);
+
+impl<'a, E: Element> Typed<'a, E> {
+    fn new(block: Block<'a>) -> Self {
+        let panels = bytemuck::cast_slice(&block.weights.pages);
+        Self(block, panels)
+    }
+}
 
 impl<E: Element> SimdOp for Typed<'_, E> {
     type Output = ();
@@ -74,11 +114,12 @@ impl Block<'_> {
     #[inline(always)]
     fn run<I: Isa, E: Element, const V: usize>(&mut self, isa: I, panels: &[E]) {
         let ops = isa.f32();
-        let Weights { inputs, outputs, gated, .. } = *self.weights;
+        let (inputs, outputs, gated) = (self.x.cols, self.weights.outputs, self.weights.gated);
         let width = V * lanes::<I>();
         assert_eq!(width, self.weights.width, "weights were packed for another instruction set");
 
-        let block_depth = inputs.div_ceil(inputs.div_ceil(BLOCK_DEPTH));
+        let block_depth = inputs.div_ceil(inputs.div_ceil(BLOCK_DEPTH)).next_multiple_of(E::INTERLEAVED);
+        let panel = &panels[self.panel * inputs.next_multiple_of(E::INTERLEAVED) * width..];
         for start in (0..inputs).step_by(block_depth) {
             let left = Left {
                 values: &self.x.values()[self.rows.start * inputs + start..],
@@ -88,7 +129,7 @@ impl Block<'_> {
                 depth_stride: 1,
             };
             let mode = if start == 0 { Sums::Start } else { Sums::Continue };
-            multiply::<I, E, V, true>(isa, left, &panels[(self.panel * inputs + start) * width..], self.sums, mode);
+            multiply::<I, E, V, true>(isa, left, &panel[start * width..], self.sums, mode);
         }
 
         let bias = ops.load_many::<V>(&self.weights.bias[self.panel * width..]);

@@ -1,6 +1,7 @@
 //! The backend for processors: `f32` arithmetic on all cores, with weights kept at their stored width.
 
 mod attention;
+mod element;
 mod kernel;
 mod linear;
 mod memory;
@@ -13,16 +14,18 @@ mod weights;
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+use self::linear::Write;
 use self::memory::{KeyValues, Matrix};
 use self::plan::Plan;
 use self::rows::{Normalize, Rotate};
 use self::scores::Operands;
 pub use self::simd::InstructionSet;
 use self::weights::Weights;
-use crate::{Backend, HeadNorm, Heads, Layout, Projection, Result, Tap};
+use crate::{Backend, HeadNorm, Heads, Layout, Precision, Projection, Result, Tap};
 
 /// Rows per task in row-wise operations: enough to outweigh handing the task to another thread.
 const TASK_ROWS: usize = 32;
@@ -32,13 +35,15 @@ pub struct Cpu {
     pool: rayon::ThreadPool,
     simd: InstructionSet,
     lanes: usize,
+    /// Reused for the inputs of half-precision products.
+    narrowed: Mutex<Matrix>,
 }
 
 impl Cpu {
     /// Starts `threads` workers, or one per core.
     pub fn new(threads: Option<NonZeroUsize>, simd: InstructionSet) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build()?;
-        Ok(Self { pool, simd, lanes: simd.lanes() })
+        Ok(Self { pool, simd, lanes: simd.lanes(), narrowed: Mutex::default() })
     }
 }
 
@@ -101,15 +106,13 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn linear(&self, x: &Matrix, weights: &Weights, out: &mut Matrix) -> Result {
+    fn linear(&self, x: &Matrix, weights: &Weights, precision: Precision, out: &mut Matrix) -> Result {
         out.reshape(x.rows, weights.outputs)?;
-        self.multiply_into(x, weights, out, false);
-        Ok(())
+        self.multiply_into(x, weights, precision, Write::Replace, out)
     }
 
-    fn linear_add(&self, x: &Matrix, weights: &Weights, out: &mut Matrix) -> Result {
-        self.multiply_into(x, weights, out, true);
-        Ok(())
+    fn linear_add(&self, x: &Matrix, weights: &Weights, precision: Precision, out: &mut Matrix) -> Result {
+        self.multiply_into(x, weights, precision, Write::Add, out)
     }
 
     fn rotate(&self, x: &mut Matrix, heads: usize, norm: Option<HeadNorm<Matrix>>, plan: &Plan) -> Result {

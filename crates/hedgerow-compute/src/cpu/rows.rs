@@ -1,7 +1,7 @@
-//! Operations on one row at a time: norms and rotation.
+//! Operations on one row at a time: norms, rotation and rounding.
 
+use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
-use rten_vecmath::SumSquare;
 
 /// `out = rms_norm(x)` for whole rows.
 pub(super) struct Normalize<'a> {
@@ -66,5 +66,36 @@ pub(super) fn turn_pair(low: f32, high: f32, cosine: f32, sine: f32) -> (f32, f3
 
 #[inline(always)]
 fn inverse_rms<I: Isa>(isa: I, x: &[f32], epsilon: f32) -> f32 {
-    (SumSquare::new(x).eval(isa) / x.len() as f32 + epsilon).sqrt().recip()
+    let ops = isa.f32();
+    let whole = x.chunks_exact(ops.len());
+    let (rest, _) = ops.load_pad(whole.remainder());
+    let mut squares = ops.mul(rest, rest);
+    for chunk in whole {
+        let vector = ops.load(chunk);
+        squares = ops.mul_add(vector, vector, squares);
+    }
+    (ops.sum(squares) / x.len() as f32 + epsilon).sqrt().recip()
+}
+
+/// Rounds whole rows to the bits of bf16 numbers, padding each row to an even length.
+#[cfg(target_arch = "x86_64")]
+pub(super) struct Narrow<'a> {
+    pub x: &'a [f32],
+    pub cols: usize,
+    pub out: &'a mut [u16],
+}
+
+#[cfg(target_arch = "x86_64")]
+impl SimdOp for Narrow<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, _: I) {
+        for (x, out) in self.x.chunks_exact(self.cols).zip(self.out.chunks_exact_mut(self.cols.next_multiple_of(2))) {
+            out[self.cols..].fill(0);
+            for (out, x) in out.iter_mut().zip(x) {
+                *out = half::bf16::from_f32_const(*x).to_bits();
+            }
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! Packing checkpoint weights into panels, at the width they were stored in.
 
-use half::{bf16, f16};
+use half::bf16;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use super::kernel::Element;
+use super::element::Element;
 use super::memory::allocate;
 use super::simd::panel_vectors;
 use crate::{Dtype, Projection, Result};
@@ -58,28 +58,31 @@ impl Weights {
             columns.iter().map(|column| column.and_then(|(part, row)| Some(part.bias?[row])).unwrap_or(0.0)).collect();
         bias.resize(columns.len().next_multiple_of(width), 0.0);
 
-        let mut pages = allocate(bias.len() * inputs * dtype.size())?;
-        pages.par_chunks_mut(width * inputs * dtype.size()).zip(columns.par_chunks(width)).for_each(
+        let depth = if dtype == Dtype::Bf16 { inputs.next_multiple_of(bf16::INTERLEAVED) } else { inputs };
+        let mut pages = allocate(bias.len() * depth * dtype.size())?;
+        pages.par_chunks_mut(width * depth * dtype.size()).zip(columns.par_chunks(width)).for_each(
             |(panel, columns)| match dtype {
-                Dtype::F32 => transpose::<f32, 4>(columns, panel, width, lanes),
-                Dtype::F16 => transpose::<f16, 2>(columns, panel, width, lanes),
-                Dtype::Bf16 => transpose::<bf16, 2>(columns, panel, width, lanes),
+                Dtype::F32 | Dtype::Bf16 => transpose::<4>(columns, panel, width),
+                Dtype::F16 => transpose::<2>(columns, panel, width),
             },
         );
         Ok(Self { dtype, inputs, outputs, gated, width, bias, pages })
     }
 }
 
-fn transpose<E: Element, const SIZE: usize>(columns: &[Column], panel: &mut [u8], width: usize, lanes: usize) {
-    /// Inputs moved at a time, so that the rows being written stay in the first cache.
+/// Moves `SIZE` bytes at a time: the numbers of one column that lie side by side in the panel.
+fn transpose<const SIZE: usize>(columns: &[Column], panel: &mut [u8], width: usize) {
+    /// Rows written at a time, so that they stay in the first cache.
     const STRIP: usize = 64;
     for (strip, rows) in panel.as_chunks_mut::<SIZE>().0.chunks_mut(STRIP * width).enumerate() {
         for (column, source) in columns.iter().enumerate() {
             let Some((part, row)) = source else { continue };
-            let numbers = &part.weight.row(*row).as_chunks::<SIZE>().0[strip * STRIP..];
-            let place = E::place(column, lanes);
-            for (row, number) in rows.chunks_exact_mut(width).zip(numbers) {
-                row[place] = *number;
+            let (whole, odd_one) = part.weight.row(*row)[strip * STRIP * SIZE..].as_chunks::<SIZE>();
+            for (row, cell) in rows.chunks_exact_mut(width).zip(whole) {
+                row[column] = *cell;
+            }
+            if let Some(cell) = rows.get_mut(whole.len() * width + column) {
+                cell[..odd_one.len()].copy_from_slice(odd_one);
             }
         }
     }

@@ -56,7 +56,7 @@ impl<B: Backend> Transformer<B> {
 
     fn run(&self, batch: Batch, workspace: &mut Workspace<B>) -> Result<Output> {
         let Self { backend, config, weights, .. } = self;
-        let Batch { logits, readout, progress, .. } = batch;
+        let Batch { precision, logits, readout, progress, .. } = batch;
         let mut schedule = Schedule::new(batch, config)?;
         let mut output = Output { keys: schedule.read_keys(), ..Output::default() };
         let rows = schedule.tokens.len();
@@ -75,7 +75,7 @@ impl<B: Backend> Transformer<B> {
         for (index, layer) in weights.layers[..schedule.depth].iter().enumerate() {
             let (heads, last) = (config.attention(index), index + 1 == schedule.depth);
             backend.rms_norm(residual, &layer.attention_norm, config.epsilon, normed)?;
-            backend.linear(normed, &layer.key_value, wide)?;
+            backend.linear(normed, &layer.key_value, precision, wide)?;
             backend.rotate(wide, heads.key_value, head_norm(layer.key_norm.as_ref()), &plan)?;
             backend.store(wide, 0..rows, own, 0, 0)?;
             let stores = self.extend_blocks(wide, own, &mut schedule.stores, index)?;
@@ -87,17 +87,17 @@ impl<B: Backend> Transformer<B> {
                 swap(residual, normed);
                 backend.rms_norm(residual, &layer.attention_norm, config.epsilon, normed)?;
             }
-            backend.linear(normed, &layer.query, wide)?;
+            backend.linear(normed, &layer.query, precision, wide)?;
             backend.rotate(wide, heads.query, head_norm(layer.query_norm.as_ref()), &plan)?;
             if let Some(taps) = readout.and_then(|readout| readout.by_layer.get(index)) {
                 backend.read_attention(wide, &stores, heads, &plan, taps, attention_totals)?;
             }
             if logits || !last {
                 backend.attend(wide, &stores, heads, &plan, normed)?;
-                backend.linear_add(normed, &layer.output, residual)?;
+                backend.linear_add(normed, &layer.output, precision, residual)?;
                 backend.rms_norm(residual, &layer.feed_forward_norm, config.epsilon, normed)?;
-                backend.linear(normed, &layer.gate_up, wide)?;
-                backend.linear_add(wide, &layer.down, residual)?;
+                backend.linear(normed, &layer.gate_up, precision, wide)?;
+                backend.linear_add(wide, &layer.down, precision, residual)?;
             }
             if let Some(progress) = progress {
                 progress((index + 1) as f32 / schedule.depth as f32);
@@ -110,7 +110,7 @@ impl<B: Backend> Transformer<B> {
                 None => head.insert(backend.weights(&[Projection { weight: weights.head.view(), bias: None }])?),
             };
             backend.rms_norm(residual, &weights.final_norm, config.epsilon, normed)?;
-            backend.linear(normed, head, wide)?;
+            backend.linear(normed, head, precision, wide)?;
             output.logits = backend.download(wide)?;
         }
         output.attention = backend.download(attention_totals)?;

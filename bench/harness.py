@@ -1,0 +1,80 @@
+"""What every comparison needs: the programs, the data, and a place in the docs for its table."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "target" / "bench"
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Run:
+    """The JSON lines that a program printed, and what it cost."""
+
+    rows: list[Json]
+    seconds: float
+    peak_gib: float
+
+
+def run(*command: object, rows: Iterable[Json] = ()) -> Run:
+    WORK.mkdir(parents=True, exist_ok=True)
+    cases = WORK / "cases.jsonl"
+    cases.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    started = time.perf_counter()
+    with cases.open() as stdin, subprocess.Popen(list(map(str, command)), stdin=stdin, stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        printed = [json.loads(line) for line in child.stdout]
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"failed: {command}")
+    return Run(printed, time.perf_counter() - started, usage.ru_maxrss / 2**20)
+
+
+def hedgerow(*arguments: object, rows: Iterable[Json] = ()) -> Run:
+    return run(ROOT / "target/release/hedgerow", *arguments, "--json", rows=rows)
+
+
+def probe(*arguments: object) -> Json:
+    return run(ROOT / "target/release/hedgerow-probe", *arguments).rows[0]
+
+
+def data() -> Path:
+    return Path(os.environ.get("HEDGEROW_DATA") or sys.exit("set HEDGEROW_DATA to the folder that holds trace/"))
+
+
+def peer(*arguments: object, rows: Iterable[Json]) -> Run:
+    """AttnTrace on PyTorch and transformers."""
+    script = os.environ.get("HEDGEROW_PEER") or data().parent / "peers/attntrace_torch.py"
+    return run(sys.executable, script, "/dev/stdin", *arguments, rows=rows)
+
+
+def cases(name: str) -> list[Json]:
+    with (data() / "trace" / f"{name}.jsonl").open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def short(model: str) -> str:
+    return model.split("/")[-1].removesuffix("-Instruct")
+
+
+def publish(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a table, and puts it between the two `<!-- name -->` marks of docs/benchmarks.md."""
+    table = "".join("| " + " | ".join(map(str, row)) + " |\n" for row in [header, ["---"] * len(header), *rows])
+    print(f"{name}\n{table}", flush=True)
+    page, mark = ROOT / "docs/benchmarks.md", f"<!-- {name} -->\n"
+    text, found = re.subn(f"{mark}.*?{mark}", lambda _: mark + table + mark, page.read_text("utf-8"), flags=re.DOTALL)
+    if not found:
+        sys.exit(f"{page} has no place for {name}")
+    page.write_text(text, "utf-8")

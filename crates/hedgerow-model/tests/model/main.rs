@@ -1,0 +1,7 @@
+//! The model crate's tests, in one program so that they link once.
+
+mod batches;
+mod checkpoints;
+mod fixtures;
+mod goldens;
+mod prompts;
