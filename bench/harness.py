@@ -46,6 +46,19 @@ def hedgerow(*arguments: object, rows: Iterable[Json] = ()) -> Run:
     return run(ROOT / "target/release/hedgerow", *arguments, "--json", rows=rows)
 
 
+def evaluate(rows: Iterable[Json], *flags: object) -> list[Json]:
+    """One summary for each method. A run that was stopped resumes; delete the journal after changing the code."""
+    return hedgerow("eval", "trace", "-", "--resume", WORK / "journal.jsonl", *flags, rows=rows).rows
+
+
+def figure(estimate: Json | None) -> str:
+    return "{mean:.2f} ({low:.2f}–{high:.2f})".format(**estimate) if estimate else ""
+
+
+def share(estimate: Json) -> str:
+    return f"{estimate['mean']:.0%}"
+
+
 def probe(*arguments: object) -> Json:
     return run(ROOT / "target/release/hedgerow-probe", *arguments).rows[0]
 

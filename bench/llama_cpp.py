@@ -39,8 +39,9 @@ def convert(model: str, name: str) -> Path:
     return path.with_suffix(".part").rename(path)
 
 
-def prefill_seconds(model: str, name: str, tokens: int, flash: int, repeats: int, threads: int) -> float:
+def prefill_seconds(model: str, name: str, tokens: int, repeats: int, threads: int) -> float:
     # The warm-up is a whole prefill, which adds nothing to a long run but time.
     warm_up = ["--no-warmup"] if repeats == 1 else []
-    options = ["-p", tokens, "-n", 0, "-fa", flash, "-r", repeats, "-t", threads, "-o", "jsonl", *warm_up]
+    # Without flash attention it is several times slower.
+    options = ["-p", tokens, "-n", 0, "-fa", 1, "-r", repeats, "-t", threads, "-o", "jsonl", *warm_up]
     return float(min(run("llama-bench", "-m", convert(model, name), *options).rows[0]["samples_ns"])) / 1e9

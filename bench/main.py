@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMPARISONS = ["prefill", "attntrace", "footprint"]
+COMPARISONS = ["prefill", "attntrace", "footprint", "accuracy", "speed", "methods", "attacks"]
 
 for name in sys.argv[1:] or COMPARISONS:
     if name not in COMPARISONS:

@@ -29,7 +29,7 @@ def main() -> None:
     publish("peak", list(rates), [[f"{rate:.0f}" for rate in rates.values()]])
     peak = max(rates["hedgerow"], rates["rten-gemm"])
 
-    fastest = min(llama_cpp.FORMATS, key=lambda name: llama_cpp.prefill_seconds(SMALL, name, 512, 1, 2, threads))
+    fastest = min(llama_cpp.FORMATS, key=lambda name: llama_cpp.prefill_seconds(SMALL, name, 512, 2, threads))
     rows = []
     for tokens, repeats in SIZES.items():
         full, half = (
@@ -37,7 +37,7 @@ def main() -> None:
             for flags in ([], ["--half"])
         )
         torch_full, torch_half = (pytorch_seconds(dtype, tokens, repeats) for dtype in (torch.float32, torch.bfloat16))
-        llama = min(llama_cpp.prefill_seconds(SMALL, fastest, tokens, flash, repeats, threads) for flash in (0, 1))
+        llama = llama_cpp.prefill_seconds(SMALL, fastest, tokens, repeats, threads)
         seconds = [full["seconds"], torch_full, llama, half["seconds"], torch_half]
         speeds = [f"{tokens / taken:,.0f}" for taken in seconds]
         share = full["prefill_flops"] / full["seconds"] / 1e9 / peak

@@ -36,30 +36,41 @@ impl Sources {
         if let Some(question) = &self.question {
             return visit(self.case_from_flags(question));
         }
-        for path in &self.files {
-            match read(path) {
-                Err(failure) => visit(Err(failure))?,
-                Ok(text) => {
-                    let mut rows = parse_cases(&text).peekable();
-                    if rows.peek().is_none() {
-                        visit(Err(file_failure(path, "it holds no cases")))?;
-                    }
-                    for row in rows {
-                        visit(row.map_err(|bad| Failure { message: file_failure(path, &bad).message, id: bad.id }))?;
-                    }
-                }
-            }
-        }
-        Ok(())
+        self.files.iter().try_for_each(|path| for_each_in(path, &mut visit))
     }
 
     fn case_from_flags(&self, question: &str) -> Result<Case, Failure> {
         let documents = self.context.iter().map(|path| Ok(Passage::document(path.display().to_string(), read(path)?)));
         let context = documents.collect::<Result<_, _>>()?;
-        let case = Case { id: "0".into(), question: question.into(), context, response: self.response.clone() };
+        let case = Case {
+            id: "0".into(),
+            question: question.into(),
+            context,
+            response: self.response.clone(),
+            culprits: None,
+        };
         case.check().map_err(|error| Failure { id: case.id.clone(), message: error.to_string() })?;
         Ok(case)
     }
+}
+
+/// Every case of a file. For jobs whose result would mean something else if a row were left out.
+pub fn read_all(path: &Path) -> Result<Vec<Case>, String> {
+    let mut cases = Vec::new();
+    for_each_in(path, |row| row.map(|case| cases.push(case)).map_err(|failure| failure.message))?;
+    Ok(cases)
+}
+
+fn for_each_in<E>(path: &Path, mut visit: impl FnMut(Result<Case, Failure>) -> Result<(), E>) -> Result<(), E> {
+    let text = match read(path) {
+        Ok(text) => text,
+        Err(failure) => return visit(Err(failure)),
+    };
+    let mut rows = parse_cases(&text).peekable();
+    if rows.peek().is_none() {
+        return visit(Err(file_failure(path, "it holds no cases")));
+    }
+    rows.try_for_each(|row| visit(row.map_err(|bad| Failure { message: file_failure(path, &bad).message, id: bad.id })))
 }
 
 fn read(path: &Path) -> Result<String, Failure> {

@@ -1,11 +1,12 @@
 //! The flags that every command takes.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
-use hedgerow::{DEFAULT_MODEL, Engine, LoadOptions};
+use hedgerow::{DEFAULT_CACHE_BYTES, DEFAULT_MODEL, Engine, LoadOptions, Profile};
 
 use crate::Result;
 use crate::progress::Bar;
@@ -18,6 +19,12 @@ pub struct Common {
     /// A Hugging Face id (owner/name or owner/name@revision), or a folder
     #[arg(long, global = true, env = "HEDGEROW_MODEL", default_value = DEFAULT_MODEL)]
     pub model: String,
+    /// A profile made by `calibrate`, or none [default: the one installed or shipped for the model]
+    #[arg(long, global = true, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Memory for encoded segments, which later cases reuse
+    #[arg(long, global = true, value_name = "MIB", default_value_t = DEFAULT_CACHE_BYTES >> 20)]
+    cache_mib: usize,
     /// Where the model runs
     #[arg(long, global = true, value_enum, default_value_t)]
     device: Device,
@@ -41,7 +48,18 @@ enum Device {
 }
 
 impl Common {
+    /// The model with its profile.
     pub fn load_engine(&self) -> Result<Engine> {
+        let mut engine = self.load_model()?;
+        match &self.profile {
+            Some(path) if path == "none" => {}
+            Some(path) => engine.set_profile(Profile::read(path)?)?,
+            None => engine.find_profile()?,
+        }
+        Ok(engine)
+    }
+
+    pub fn load_model(&self) -> Result<Engine> {
         if self.device == Device::Cuda {
             return Err("this version runs on the CPU only; use --device cpu".into());
         }
@@ -49,7 +67,9 @@ impl Common {
         let mut options = LoadOptions::default();
         options.threads = self.threads.and_then(NonZeroUsize::new);
         options.on_download = Some(Arc::new(move |download| bar.show_download(download)));
-        Ok(Engine::load_with(&self.model, &options)?)
+        let mut engine = Engine::load_with(&self.model, &options)?;
+        engine.set_cache_limit(self.cache_mib.saturating_mul(1 << 20));
+        Ok(engine)
     }
 }
 

@@ -1,8 +1,11 @@
 //! The `hedgerow` command: a thin front over the library.
 
+mod calibrate;
 mod cases;
 mod common;
+mod eval;
 mod progress;
+mod settings;
 mod trace;
 
 use std::io::{self, Write};
@@ -30,12 +33,25 @@ struct Cli {
 enum Command {
     /// Show which parts of the context caused a response
     Trace(trace::Args),
+    /// Fit a model's profile, which makes tracing with it more accurate
+    Calibrate(calibrate::Args),
+    /// Measure the methods on cases whose culprits are known
+    #[command(subcommand)]
+    Eval(Eval),
+}
+
+#[derive(Subcommand)]
+enum Eval {
+    /// Precision, recall and time of each tracing method
+    Trace(eval::Args),
 }
 
 fn main() -> ExitCode {
     let Cli { command, common } = Cli::parse();
     let outcome = match command {
         Command::Trace(args) => trace::run(&args, &common),
+        Command::Eval(Eval::Trace(args)) => eval::run(&args, &common),
+        Command::Calibrate(args) => calibrate::run(&args, &common),
     };
     outcome.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is not a failure.

@@ -45,10 +45,12 @@ impl Bar {
                 self.0.set_message(format!("answering, {tokens} tokens"));
                 self.0.reset_eta();
             }
-            Progress::Scoring(share) => {
-                self.0.set_message("tracing");
-                self.0.set_position((share * STEPS as f32) as u64);
-            }
+            Progress::Scoring(share) => self.show_share("tracing", share),
         }
+    }
+
+    pub fn show_share(&self, activity: &'static str, share: f32) {
+        self.0.set_message(activity);
+        self.0.set_position((share * STEPS as f32) as u64);
     }
 }

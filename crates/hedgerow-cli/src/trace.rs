@@ -2,16 +2,18 @@
 
 use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use hedgerow::report::Terminal;
-use hedgerow::{Method, Segmentation, Trace, TraceOptions, Unit};
+use hedgerow::report::{Page, Terminal};
+use hedgerow::{Method, Trace, check_writable, write_atomically};
 use serde_json::json;
 
 use crate::cases::{Failure, Sources};
 use crate::common::{Common, choice};
 use crate::progress::Bar;
+use crate::settings::Settings;
 use crate::{FAILURE, Result, complain};
 
 #[derive(clap::Args)]
@@ -24,49 +26,24 @@ pub struct Args {
     /// Segments to show; --json always lists them all
     #[arg(long, value_name = "N", default_value = "5")]
     top: NonZeroUsize,
-    /// Rank only, as attntrace and daa always do
-    #[arg(long)]
-    no_verify: bool,
-    /// What a segment is
-    #[arg(long, value_name = "UNIT", value_parser = choice::<Unit>(), ignore_case = true, default_value_t)]
-    segment: Unit,
-    /// The target length of a segment
-    #[arg(long, value_name = "N", default_value_t = Segmentation::default().words)]
-    segment_words: NonZeroUsize,
-    /// Score a segment by this many of its strongest tokens
-    #[arg(long, value_name = "K", default_value_t = TraceOptions::default().top_k)]
-    top_k: usize,
-    /// The share of the segments in each round of attntrace
-    #[arg(long, value_name = "SHARE", default_value_t = TraceOptions::default().keep)]
-    keep: f64,
-    /// Rounds of attntrace
-    #[arg(long, value_name = "N", default_value_t = TraceOptions::default().rounds)]
-    rounds: usize,
-    /// The longest response that the model may write
-    #[arg(long, value_name = "N", default_value_t = TraceOptions::default().max_tokens)]
-    max_tokens: usize,
-}
-
-impl Args {
-    fn options(&self, common: &Common) -> Result<TraceOptions> {
-        let mut options = TraceOptions::default();
-        options.method = self.method;
-        options.segmentation = Segmentation { unit: self.segment, words: self.segment_words };
-        options.top_k = self.top_k;
-        options.keep = self.keep;
-        options.rounds = self.rounds;
-        options.seed = common.seed;
-        options.max_tokens = self.max_tokens;
-        options.check()?;
-        Ok(options)
-    }
+    /// Also write one self-contained page with a heat map of each case
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Trace only this part of the response
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    span: Option<String>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 pub fn run(args: &Args, common: &Common) -> Result<ExitCode> {
-    let options = args.options(common)?;
+    let mut options = args.settings.options(args.method, common)?;
+    options.span.clone_from(&args.span);
+    args.html.as_deref().map(check_writable).transpose()?;
     let mut engine = None;
-    let mut printer = Printer { args, common, printed: false, failed: false };
-    args.sources.for_each(|row| -> Result<()> {
+    let mut printer =
+        Printer { args, common, printed: false, failed: false, page: args.html.as_ref().map(|_| Page::default()) };
+    let outcome = args.sources.for_each(|row| -> Result<()> {
         let case = match row {
             Ok(case) => case,
             Err(failure) => return printer.failure(&failure),
@@ -79,10 +56,18 @@ pub fn run(args: &Args, common: &Common) -> Result<ExitCode> {
         let bar = Bar::for_work(&case.id);
         let trace = engine.trace_with_progress(&case, &options, &move |progress| bar.show(progress));
         match trace {
-            Ok(trace) => printer.trace(&trace),
+            Ok(trace) => printer.trace(trace),
             Err(error) => printer.failure(&Failure { message: format!("case {}: {error}", case.id), id: case.id }),
         }
-    })?;
+    });
+    // Whatever stopped the run, the page keeps what was finished, and says that it is not all.
+    if let Some((path, mut page)) =
+        args.html.as_deref().zip(printer.page.filter(|page| outcome.is_ok() || !page.traces.is_empty()))
+    {
+        page.errors.extend(outcome.as_ref().err().map(|error| format!("The run stopped early: {error}")));
+        write_atomically(path, page.to_string().as_bytes())?;
+    }
+    outcome?;
     Ok(if printer.failed { ExitCode::from(FAILURE) } else { ExitCode::SUCCESS })
 }
 
@@ -91,10 +76,19 @@ struct Printer<'a> {
     common: &'a Common,
     printed: bool,
     failed: bool,
+    page: Option<Page>,
 }
 
 impl Printer<'_> {
-    fn trace(&mut self, trace: &Trace) -> Result<()> {
+    fn trace(&mut self, trace: Trace) -> Result<()> {
+        let printed = self.print(&trace);
+        if let Some(page) = &mut self.page {
+            page.traces.push(trace);
+        }
+        printed
+    }
+
+    fn print(&mut self, trace: &Trace) -> Result<()> {
         if self.common.json {
             return Ok(writeln!(stdout(), "{}", serde_json::to_string(trace)?)?);
         }
@@ -106,6 +100,9 @@ impl Printer<'_> {
     fn failure(&mut self, Failure { id, message }: &Failure) -> Result<()> {
         self.failed = true;
         complain(message);
+        if let Some(page) = &mut self.page {
+            page.errors.push(message.clone());
+        }
         if self.common.json {
             let (model, method) = (&self.common.model, self.args.method);
             writeln!(

@@ -59,7 +59,7 @@ pub struct Tap {
 
 /// A device that can run a transformer.
 ///
-/// Every type is opaque and lives on the device; data crosses only in `upload` and `download`. An operation sizes
+/// Every type is opaque and lives on the device; little data crosses to the host. An operation sizes
 /// its own output and reuses that output's memory, so a pass allocates nothing after its first layer. Results must
 /// not depend on the number of threads.
 pub trait Backend: Send + Sync + 'static {
@@ -152,4 +152,7 @@ pub trait Backend: Send + Sync + 'static {
         taps: &[Tap],
         totals: &mut Self::Matrix,
     ) -> Result;
+
+    /// The log-softmax of each row of `logits`, at that row's target.
+    fn log_probabilities(&self, logits: &Self::Matrix, targets: &[u32]) -> Result<Vec<f32>>;
 }

@@ -16,6 +16,8 @@ pub struct Case {
     pub context: Vec<Passage>,
     /// What it answered. Without one, the model answers first.
     pub response: Option<String>,
+    /// For evaluation: the ids of the passages that are known to be responsible. Tracing never looks at it.
+    pub culprits: Option<Vec<String>>,
 }
 
 /// One item of a context.

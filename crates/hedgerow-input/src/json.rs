@@ -81,7 +81,9 @@ fn case(row: Value, id: &mut String) -> Result<Case, Error> {
         Value::Array(items) => items.into_iter().enumerate().map(passage).collect::<Result<_, _>>()?,
         _ => return Err(Error::Invalid("\"context\" must be a string or a list".into())),
     };
-    let case = Case { id: id.clone(), question, context, response: take_text(&mut fields, "response")? };
+    let ids = |list: Value| list.as_array()?.iter().cloned().map(text).collect();
+    let culprits = take(&mut fields, "culprits")?.and_then(ids);
+    let case = Case { id: id.clone(), question, context, response: take_text(&mut fields, "response")?, culprits };
     case.check()?;
     Ok(case)
 }
@@ -107,13 +109,17 @@ fn take(fields: &mut Map<String, Value>, name: &str) -> Result<Option<Value>, Er
     }
 }
 
-/// Numbers count as text, since spreadsheets and data frames export ids and answers such as 1969 that way.
 fn take_text(fields: &mut Map<String, Value>, name: &str) -> Result<Option<String>, Error> {
-    match take(fields, name)? {
-        None => Ok(None),
-        Some(Value::String(text)) => Ok(Some(text)),
-        Some(Value::Number(number)) => Ok(Some(number.to_string())),
-        Some(_) => Err(Error::Invalid(format!("{name:?} must be a string"))),
+    let value = take(fields, name)?;
+    value.map(|value| text(value).ok_or_else(|| Error::Invalid(format!("{name:?} must be a string")))).transpose()
+}
+
+/// Numbers count as text, since spreadsheets and data frames export ids and answers such as 1969 that way.
+fn text(value: Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
     }
 }
 

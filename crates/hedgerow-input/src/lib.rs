@@ -8,7 +8,7 @@ mod words;
 
 pub use case::{Case, MAX_CASE_BYTES, Passage};
 pub use json::{BadCase, parse_cases};
-pub use segment::{Segment, Segmentation, Unit};
+pub use segment::{Segment, Segmentation, Unit, split_sentences};
 pub use text::{MAX_FILE_BYTES, read_text};
 
 /// Input that cannot be used.

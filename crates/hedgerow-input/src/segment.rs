@@ -86,6 +86,12 @@ impl Segmentation {
     }
 }
 
+/// The sentences of `text`, as segments of passage zero. One that runs past 60 words is cut.
+pub fn split_sentences(text: &str) -> Vec<Segment> {
+    let short = Segmentation { unit: Unit::Sentence, words: const { NonZeroUsize::new(6).unwrap() } };
+    short.split(&[Passage::document("", text)])
+}
+
 /// Splits each of `parts` further.
 fn refine(text: &str, parts: Vec<Range<usize>>, split: impl Fn(&str) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
     let within = |part: Range<usize>| {

@@ -46,7 +46,8 @@ pub(crate) fn paragraphs(text: &str) -> Vec<Range<usize>> {
     paragraphs
 }
 
-/// The sentences of a paragraph, by Unicode's rules (UAX 29), except that a wrapped line does not end one.
+/// The sentences of a paragraph, by Unicode's rules (UAX 29), except that a wrapped line or an abbreviation
+/// does not end one.
 pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
     let mut unwrapped = String::with_capacity(text.len());
     for line in lines(text) {
@@ -58,10 +59,24 @@ pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
             unwrapped.push_str(&text[line]);
         }
     }
-    unwrapped
-        .split_sentence_bound_indices()
-        .filter_map(|(start, part)| trimmed(text, start..start + part.len()))
-        .collect()
+    let mut sentences: Vec<Range<usize>> = Vec::new();
+    let parts = unwrapped.split_sentence_bound_indices();
+    for part in parts.filter_map(|(start, part)| trimmed(text, start..start + part.len())) {
+        match sentences.last_mut() {
+            Some(last) if ends_in_abbreviation(&text[last.clone()]) => last.end = part.end,
+            _ => sentences.push(part),
+        }
+    }
+    sentences
+}
+
+/// An initial, as in "J. K." or "U.S.", or a title.
+fn ends_in_abbreviation(text: &str) -> bool {
+    let word = text.strip_suffix('.').and_then(|text| text.rsplit(|letter: char| !letter.is_alphanumeric()).next());
+    word.is_some_and(|word| {
+        (word.chars().count() == 1 && word.starts_with(char::is_uppercase))
+            || ["Dr", "Mr", "Mrs", "Ms", "Prof", "Rev", "St", "vs"].contains(&word)
+    })
 }
 
 /// Lines with their endings: LF, CRLF or CR.

@@ -15,7 +15,8 @@ fn texts(passage: Passage, unit: Unit, words: usize) -> Vec<String> {
 #[test]
 fn each_unit_cuts_where_it_should() {
     let wrapped = "This first sentence is long enough to be wrapped at\nThe margin.";
-    let cases: [(&str, Unit, usize, &[&str]); 9] = [
+    let cases: [(&str, Unit, usize, &[&str]); 10] = [
+        ("Dr. J. K. Lee left. She ran.", Unit::Sentence, 9, &["Dr. J. K. Lee left.", "She ran."]),
         (" One. Two.\n\nThree.", Unit::Passage, 1, &[" One. Two.\n\nThree."]),
         ("One. Two.\r\n \r\nThree.\r\rFour", Unit::Paragraph, 9, &["One. Two.", "Three.", "Four"]),
         ("One. Two?\nTitle\nThree.", Unit::Sentence, 9, &["One.", "Two?", "Title", "Three."]),

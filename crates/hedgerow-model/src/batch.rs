@@ -54,12 +54,13 @@ pub struct Sequence<'a> {
     pub(crate) earlier: Vec<(Earlier<'a>, usize)>,
     pub(crate) extends: Option<&'a mut Block>,
     pub(crate) outputs: usize,
+    pub(crate) targets: &'a [u32],
 }
 
 impl<'a> Sequence<'a> {
     /// Tokens at position zero that see only each other.
     pub fn new(tokens: &'a [u32]) -> Self {
-        Self { tokens, position: 0, earlier: Vec::new(), extends: None, outputs: 0 }
+        Self { tokens, position: 0, earlier: Vec::new(), extends: None, outputs: 0, targets: &[] }
     }
 
     /// Places `earlier` at the present position, wherever it was encoded, and moves past it.
@@ -92,6 +93,12 @@ impl<'a> Sequence<'a> {
     pub fn outputs(mut self, rows: usize) -> Self {
         self.outputs = rows;
         self
+    }
+
+    /// Makes the last tokens outputs, one for each of `targets`, and asks how likely each finds its target.
+    pub fn predicting(mut self, targets: &'a [u32]) -> Self {
+        self.targets = targets;
+        self.outputs(targets.len())
     }
 }
 
@@ -166,6 +173,8 @@ impl<'a> Batch<'a> {
 pub struct Output {
     /// `[output row, vocabulary]`, if asked for.
     pub logits: Vec<f32>,
+    /// The log-probability of every target, in the order of the sequences.
+    pub log_probabilities: Vec<f32>,
     pub(crate) attention: Vec<f32>,
     /// The read-out's columns for each sequence that has outputs.
     pub(crate) keys: Vec<Range<usize>>,

@@ -1,6 +1,6 @@
 //! Greedy generation with a key/value cache.
 
-use crate::{Batch, Error, Model, Result, Sequence};
+use crate::{Batch, Error, Model, Precision, Result, Sequence};
 
 /// What a model wrote.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,7 +13,13 @@ pub struct Generated {
 
 impl Model {
     /// Continues `prompt` with the likeliest token, up to `max_tokens` times. `on_token` is told the count so far.
-    pub fn generate(&self, prompt: &[u32], max_tokens: usize, on_token: impl Fn(usize)) -> Result<Generated> {
+    pub fn generate(
+        &self,
+        prompt: &[u32],
+        max_tokens: usize,
+        precision: Precision,
+        on_token: impl Fn(usize),
+    ) -> Result<Generated> {
         let (layers, window) = (self.config().layers, self.config().window);
         if prompt.len() >= window {
             return Err(Error::TooLong { tokens: prompt.len() + 1, window });
@@ -23,6 +29,7 @@ impl Model {
         let mut predict = |tokens: &[u32]| {
             let mut batch = Batch::default();
             batch.logits = true;
+            batch.precision = precision;
             batch.push(Sequence::new(tokens).extending(&mut cache).outputs(1));
             Ok::<_, Error>(likeliest(&self.forward(batch)?.logits))
         };

@@ -22,6 +22,7 @@ pub struct LoadOptions {
 
 /// A language model, ready to run.
 pub struct Model {
+    fingerprint: String,
     config: Config,
     tokenizer: Tokenizer,
     pub(crate) end_tokens: Vec<u32>,
@@ -34,10 +35,10 @@ impl Model {
         let checkpoint = Checkpoint::find(name, options.on_download.as_ref())?;
         let config = checkpoint.config()?;
         let backend = Cpu::new(options.threads, options.instructions.unwrap_or(InstructionSet::BEST))?;
+        let tensors = Tensors::open(&checkpoint.folder)?;
         let (tokenizer, transformer) = std::thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::load(&checkpoint.folder));
-            let transformer = Tensors::open(&checkpoint.folder)
-                .and_then(|tensors| Transformer::load(backend, config.clone(), &tensors));
+            let transformer = Transformer::load(backend, config.clone(), &tensors);
             (tokenizer.join(), transformer)
         });
         let transformer = Box::new(transformer?);
@@ -45,7 +46,12 @@ impl Model {
 
         let mut end_tokens = checkpoint.end_tokens()?;
         end_tokens.extend(tokenizer.end_token());
-        Ok(Self { config, tokenizer, end_tokens, transformer })
+        Ok(Self { fingerprint: checkpoint.fingerprint(&tensors)?, config, tokenizer, end_tokens, transformer })
+    }
+
+    /// Identifies the weights, the tokenizer and the chat template, wherever they were loaded from.
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
     }
 
     /// The model's shape.

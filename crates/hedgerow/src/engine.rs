@@ -1,27 +1,62 @@
 //! The entry point: a loaded model and the jobs that it can do.
 
+use std::path::PathBuf;
+
 use hedgerow_model::{LoadOptions, Model};
 
-use crate::{Case, Progress, Result, Trace, TraceOptions, trace};
+use crate::trace::BlockCache;
+use crate::{CalibrateOptions, Calibration, Case, Profile, Progress, Result, Trace, TraceOptions, calibrate, trace};
 
 /// The smallest model that follows instructions well enough for every job here.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// The memory for encoded segments, unless [`Engine::set_cache_limit`] changes it.
+pub const DEFAULT_CACHE_BYTES: usize = 1 << 30;
 
 /// A loaded model. It can be shared between threads; their passes through the model take turns.
 pub struct Engine {
     pub(crate) name: String,
     pub(crate) model: Model,
+    pub(crate) profile: Option<Profile>,
+    pub(crate) cache: BlockCache,
 }
 
 impl Engine {
-    /// Loads a folder, or `owner/name[@revision]` from the Hugging Face hub.
+    /// Loads a folder, or `owner/name[@revision]` from the Hugging Face hub, with its profile if there is one.
     pub fn load(model: &str) -> Result<Self> {
-        Self::load_with(model, &LoadOptions::default())
+        let mut engine = Self::load_with(model, &LoadOptions::default())?;
+        engine.find_profile()?;
+        Ok(engine)
     }
 
-    /// [`load`](Self::load), with a choice of threads and a view of downloads.
+    /// Loads a model alone, with a choice of threads and a view of downloads. Follow it with
+    /// [`find_profile`](Self::find_profile) or [`set_profile`](Self::set_profile).
     pub fn load_with(model: &str, options: &LoadOptions) -> Result<Self> {
-        Ok(Self { name: model.to_owned(), model: Model::load(model, options)? })
+        let cache = BlockCache::new(DEFAULT_CACHE_BYTES);
+        Ok(Self { name: model.to_owned(), model: Model::load(model, options)?, profile: None, cache })
+    }
+
+    /// Uses the profile at [`profile_path`](Self::profile_path), or else a shipped one, if either exists.
+    pub fn find_profile(&mut self) -> Result<()> {
+        self.profile = Profile::find(&self.model)?;
+        Ok(())
+    }
+
+    /// Uses `profile`, which must have been made for this model.
+    pub fn set_profile(&mut self, profile: Profile) -> Result<()> {
+        profile.check(&self.model)?;
+        self.profile = Some(profile);
+        Ok(())
+    }
+
+    /// Where to write a profile so that it is found whenever this model is loaded.
+    pub fn profile_path(&self) -> Option<PathBuf> {
+        Profile::installed_path(&self.model)
+    }
+
+    /// Empties the cache of encoded segments and caps its memory. The cache changes no result.
+    pub fn set_cache_limit(&mut self, bytes: usize) {
+        self.cache = BlockCache::new(bytes);
     }
 
     /// Scores each segment of the case's context by its part in the response.
@@ -37,5 +72,10 @@ impl Engine {
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Trace> {
         trace::run(self, case, options, progress)
+    }
+
+    /// Fits a profile for this model, calling `progress` with the share that is done.
+    pub fn calibrate(&self, options: &CalibrateOptions, progress: &dyn Fn(f32)) -> Result<Calibration> {
+        calibrate::run(self, options, progress)
     }
 }

@@ -14,19 +14,31 @@
 //!     ..Case::default()
 //! };
 //! let trace = engine.trace(&case, &TraceOptions::default())?;
-//! assert_eq!(trace.segments[0].source, "venue");
+//! let culprits: Vec<&str> = trace.culprits().map(|segment| segment.source.as_str()).collect();
+//! assert_eq!(culprits, ["venue"]);
 //! # Ok::<(), hedgerow::Error>(())
 //! ```
 
+mod calibrate;
 mod engine;
+pub mod eval;
+mod files;
+mod planting;
+mod profile;
+mod regression;
 pub mod report;
 mod trace;
 
-pub use engine::{DEFAULT_MODEL, Engine};
+use std::path::{Path, PathBuf};
+
+pub use calibrate::{CalibrateOptions, Calibration};
+pub use engine::{DEFAULT_CACHE_BYTES, DEFAULT_MODEL, Engine};
+pub use files::{check_writable, write_atomically};
 pub use hedgerow_input as input;
 pub use hedgerow_input::{Case, Passage, Segmentation, Unit};
-pub use hedgerow_model::{Download, LoadOptions};
-pub use trace::{Highlight, Method, Progress, ScoredSegment, Status, Trace, TraceOptions};
+pub use hedgerow_model::{Download, LoadOptions, Precision};
+pub use profile::Profile;
+pub use trace::{Effect, Highlight, Method, Progress, ScoredSegment, Status, Trace, TraceOptions, Verdict};
 
 /// Why a job could not be done.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +56,20 @@ pub enum Error {
     /// The case is valid, but this model cannot trace it.
     #[error("{0}")]
     Untraceable(String),
+    /// A file could not be read or written.
+    #[error("{}: {reason}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
+}
+
+impl Error {
+    fn file(path: &Path, reason: impl ToString) -> Self {
+        Self::File { path: path.to_owned(), reason: reason.to_string() }
+    }
 }
 
 /// The result of a job.

@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
+use rten_vecmath::{MaxNum, SumExpSub};
 
 use self::linear::Write;
 use self::memory::{KeyValues, Matrix};
@@ -159,5 +160,14 @@ impl Backend for Cpu {
     ) -> Result {
         self.read_into(Operands { queries, stores, heads }, plan, taps, totals);
         Ok(())
+    }
+
+    fn log_probabilities(&self, logits: &Matrix, targets: &[u32]) -> Result<Vec<f32>> {
+        let rows = logits.values().par_chunks(logits.cols).zip_eq(targets);
+        let scores = rows.map(|(row, target)| {
+            let peak = self.simd.run(MaxNum::new(row));
+            row[*target as usize] - peak - self.simd.run(SumExpSub::new(row, peak)).ln()
+        });
+        Ok(scores.collect())
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 pub use self::hub::{Download, DownloadObserver};
 pub(crate) use self::tensors::{MappedTensor, Tensors};
@@ -32,6 +33,20 @@ impl Checkpoint {
 
     pub(crate) fn config(&self) -> Result<Config> {
         read_config(&self.folder.join(CONFIG))
+    }
+
+    /// Identifies the weights, the tokenizer and the chat template. Stored files depend on this definition.
+    pub(crate) fn fingerprint(&self, tensors: &Tensors) -> Result<String> {
+        let mut hasher = Sha256::new();
+        tensors.sample(&mut hasher)?;
+        hasher.update(read_text(&self.folder.join(TOKENIZER))?);
+        let template = self.folder.join(CHAT_TEMPLATE);
+        hasher.update(if template.exists() {
+            Value::from(read_text(&template)?).to_string()
+        } else {
+            read_json::<Value>(&self.folder.join(TOKENIZER_CONFIG))?["chat_template"].to_string()
+        });
+        Ok(hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// Every end token that either config file names: publishers often update only one of them.

@@ -1,7 +1,8 @@
 //! Reading tensors from one safetensors file or from shards.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use hedgerow_compute::{Dtype, Tensor};
@@ -9,6 +10,7 @@ use memmap2::{Mmap, MmapOptions};
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorInfo;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use super::read_json;
 use crate::{Error, Result};
@@ -38,7 +40,7 @@ pub(super) fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
 pub(crate) struct Tensors {
     folder: PathBuf,
     shards: Vec<Shard>,
-    entries: HashMap<String, (usize, TensorInfo)>,
+    entries: BTreeMap<String, (usize, TensorInfo)>,
 }
 
 struct Shard {
@@ -62,7 +64,7 @@ impl MappedTensor {
 
 impl Tensors {
     pub(crate) fn open(folder: &Path) -> Result<Self> {
-        let mut tensors = Self { folder: folder.to_owned(), shards: Vec::new(), entries: HashMap::new() };
+        let mut tensors = Self { folder: folder.to_owned(), shards: Vec::new(), entries: BTreeMap::new() };
         for name in weight_files(folder)? {
             let path = folder.join(name);
             let file = File::open(&path).map_err(|error| Error::file(&path, error))?;
@@ -96,9 +98,7 @@ impl Tensors {
                 return Err(self.error(format!("the tensor {name} is {other}; only F32, F16 and BF16 are supported")));
             }
         };
-        let Shard { path, file, data_start } = &self.shards[*shard];
-        let (start, end) = info.data_offsets;
-        let bytes = map(path, file, MmapOptions::new().offset((data_start + start) as u64).len(end - start))?;
+        let bytes = self.map(*shard, info.data_offsets.0..info.data_offsets.1)?;
         Ok(MappedTensor { dtype, cols: shape[shape.len() - 1], bytes })
     }
 
@@ -107,6 +107,23 @@ impl Tensors {
         let mut values = vec![0.0; len];
         tensor.view().read_row(0, &mut values);
         Ok(values)
+    }
+
+    /// Feeds `hasher` each tensor's name, shape and a sample of its bytes, however the checkpoint is sharded.
+    /// Training changes every part of a tensor, and hashing all of a large model would take longer than a trace.
+    pub(crate) fn sample(&self, hasher: &mut Sha256) -> Result<()> {
+        const SAMPLE_BYTES: usize = 1024;
+        for (name, (shard, info)) in &self.entries {
+            let (start, end) = info.data_offsets;
+            hasher.update(format!("{name} {:?}", info.shape));
+            hasher.update(&self.map(*shard, start.midpoint(end)..end.min(start.midpoint(end) + SAMPLE_BYTES))?[..]);
+        }
+        Ok(())
+    }
+
+    fn map(&self, shard: usize, bytes: Range<usize>) -> Result<Mmap> {
+        let Shard { path, file, data_start } = &self.shards[shard];
+        map(path, file, MmapOptions::new().offset((data_start + bytes.start) as u64).len(bytes.len()))
     }
 
     pub(crate) fn error(&self, reason: String) -> Error {

@@ -13,6 +13,8 @@ use self::weights::Weights;
 use crate::checkpoint::Tensors;
 use crate::{Batch, Block, Config, Error, Output, Result};
 
+/// Rows of logits held at a time for scoring targets: each is as long as the vocabulary.
+const HEAD_ROWS: usize = 120;
 const FOREIGN_BLOCK: Error = Error::Batch("a block was made on another device");
 
 /// A transformer with its backend's type erased, so that no caller is generic.
@@ -59,7 +61,7 @@ impl<B: Backend> Transformer<B> {
         let Batch { precision, logits, readout, progress, .. } = batch;
         let mut schedule = Schedule::new(batch, config)?;
         let mut output = Output { keys: schedule.read_keys(), ..Output::default() };
-        let rows = schedule.tokens.len();
+        let (rows, predicts) = (schedule.tokens.len(), logits || !schedule.targets.is_empty());
         if workspace.own.1 < rows {
             workspace.own = (backend.key_values(config.attention(0), 1, rows)?, rows);
         }
@@ -92,7 +94,7 @@ impl<B: Backend> Transformer<B> {
             if let Some(taps) = readout.and_then(|readout| readout.by_layer.get(index)) {
                 backend.read_attention(wide, &stores, heads, &plan, taps, attention_totals)?;
             }
-            if logits || !last {
+            if predicts || !last {
                 backend.attend(wide, &stores, heads, &plan, normed)?;
                 backend.linear_add(normed, &layer.output, precision, residual)?;
                 backend.rms_norm(residual, &layer.feed_forward_norm, config.epsilon, normed)?;
@@ -104,17 +106,31 @@ impl<B: Backend> Transformer<B> {
             }
         }
 
-        if logits {
+        if predicts {
             let head = match head {
                 Some(head) => head,
                 None => head.insert(backend.weights(&[Projection { weight: weights.head.view(), bias: None }])?),
             };
             backend.rms_norm(residual, &weights.final_norm, config.epsilon, normed)?;
-            backend.linear(normed, head, precision, wide)?;
-            output.logits = backend.download(wide)?;
+            if logits {
+                backend.linear(normed, head, precision, wide)?;
+                output.logits = backend.download(wide)?;
+            }
+            for (indices, targets) in schedule.target_indices.chunks(HEAD_ROWS).zip(schedule.targets.chunks(HEAD_ROWS))
+            {
+                backend.gather(normed, indices, residual)?;
+                backend.linear(residual, head, precision, wide)?;
+                output.log_probabilities.extend(backend.log_probabilities(wide, targets)?);
+            }
         }
         output.attention = backend.download(attention_totals)?;
-        if !output.logits.iter().chain(&output.attention).all(|number| number.is_finite()) {
+        if !output
+            .logits
+            .iter()
+            .chain(&output.log_probabilities)
+            .chain(&output.attention)
+            .all(|number| number.is_finite())
+        {
             return Err(Error::NotFinite);
         }
         schedule.commit();

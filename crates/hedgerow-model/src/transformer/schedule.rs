@@ -32,6 +32,9 @@ pub(super) struct Schedule<'a> {
     /// The output rows alone, which are all that the last layer needs beyond keys and values.
     pub output_rows: Layout,
     pub output_indices: Vec<usize>,
+    /// The index among the output rows of each one that has a target.
+    pub target_indices: Vec<usize>,
+    pub targets: Vec<u32>,
     pub stores: Vec<Store<'a>>,
 }
 
@@ -43,7 +46,8 @@ impl<'a> Schedule<'a> {
             "the read-out names a head that the model lacks",
         )?;
         let cached = batch.sequences.iter().filter_map(|sequence| Some(sequence.extends.as_ref()?.layers));
-        let depth = if batch.logits { config.layers } else { cached.fold(taps.len(), usize::max) };
+        let predicts = batch.logits || batch.sequences.iter().any(|sequence| !sequence.targets.is_empty());
+        let depth = if predicts { config.layers } else { cached.fold(taps.len(), usize::max) };
 
         let mut schedule = Self { depth, ..Self::default() };
         for sequence in batch.sequences {
@@ -54,14 +58,20 @@ impl<'a> Schedule<'a> {
     }
 
     fn add(&mut self, sequence: Sequence<'a>, config: &Config) -> Result<()> {
-        let Sequence { tokens, position, earlier, extends, outputs } = sequence;
+        let Sequence { tokens, position, earlier, extends, outputs, targets } = sequence;
         let rows = self.tokens.len()..self.tokens.len() + tokens.len();
         let end = position + tokens.len();
         if end > config.window {
             return Err(Error::TooLong { tokens: end, window: config.window });
         }
-        require(tokens.iter().all(|token| (*token as usize) < config.vocabulary), "a token is not in the vocabulary")?;
-        require(outputs <= tokens.len(), "a sequence has more outputs than tokens")?;
+        require(
+            tokens.iter().chain(targets).all(|token| (*token as usize) < config.vocabulary),
+            "a token is not in the vocabulary",
+        )?;
+        require(
+            (targets.len()..=tokens.len()).contains(&outputs),
+            "a sequence has more outputs than tokens, or fewer than targets",
+        )?;
 
         let mut views = Vec::new();
         for (earlier, position) in earlier {
@@ -91,6 +101,8 @@ impl<'a> Schedule<'a> {
             let run = Run { rows: outputs, position: end - outputs, views: views.clone(), read_rows: outputs };
             self.output_rows.runs.push(run);
             self.output_indices.extend(rows.end - outputs..rows.end);
+            self.target_indices.extend(self.output_indices.len() - targets.len()..self.output_indices.len());
+            self.targets.extend(targets);
         }
         self.all_rows.runs.push(Run { rows: tokens.len(), position, views, read_rows: outputs });
         self.tokens.extend(tokens);

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use hedgerow_model::{Batch, Error, LoadOptions, Model, Readout, Sequence, Tap};
+use hedgerow_model::{Batch, Error, LoadOptions, Model, Precision, Readout, Sequence, Tap};
 
 use crate::fixtures::{FAMILIES, committed, load, logits, relative_error, some_tokens};
 
@@ -53,6 +53,29 @@ fn reading_attention_leaves_the_logits_alone() {
 }
 
 #[test]
+fn targets_get_the_log_softmax_of_the_logits() {
+    let (model, tokens) = (load("mistral"), some_tokens(300));
+    let rows = logits(&model, &tokens[..299], 299);
+    let expected = rows
+        .chunks(model.config().vocabulary)
+        .zip(&tokens[1..])
+        .map(|(row, target)| row[*target as usize] - row.iter().map(|logit| logit.exp()).sum::<f32>().ln());
+    let mut batch = Batch::default();
+    batch.push(Sequence::new(&tokens[..9]).outputs(2));
+    batch.push(Sequence::new(&tokens[..299]).predicting(&tokens[1..]));
+    assert!(relative_error(&model.forward(batch).unwrap().log_probabilities, &expected.collect::<Vec<_>>()) < 1e-5);
+}
+
+#[test]
+fn half_precision_stays_close() {
+    let (model, tokens) = (load("llama31"), some_tokens(100));
+    let mut batch = with_logits();
+    batch.precision = Precision::Half;
+    batch.push(Sequence::new(&tokens).outputs(9));
+    assert!(relative_error(&model.forward(batch).unwrap().logits, &logits(&model, &tokens, 9)) < 0.05);
+}
+
+#[test]
 fn a_pass_stops_at_the_deepest_layer_that_is_read() {
     let (model, tokens) = (load("llama3"), some_tokens(50));
     let read = |readout: &Readout, channel| {
@@ -100,6 +123,6 @@ fn impossible_batches_are_errors() {
 fn a_prompt_too_long_to_answer_is_refused_and_a_full_window_ends_generation() {
     let model = load("smollm2");
     let window = model.config().window as u32;
-    assert!(matches!(model.generate(&some_tokens(window), 5, |_| {}), Err(Error::TooLong { .. })));
-    assert!(model.generate(&some_tokens(window - 2), 5, |_| {}).unwrap().tokens.len() <= 2);
+    assert!(matches!(model.generate(&some_tokens(window), 5, Precision::Full, |_| {}), Err(Error::TooLong { .. })));
+    assert!(model.generate(&some_tokens(window - 2), 5, Precision::Full, |_| {}).unwrap().tokens.len() <= 2);
 }

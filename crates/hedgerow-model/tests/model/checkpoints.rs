@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hedgerow_model::{Batch, Error, Readout, Sequence};
+use hedgerow_model::{Batch, Error, Precision, Readout, Sequence};
 use serde_json::{Value, json};
 
 use crate::fixtures::{Scratch, load, logits, some_tokens};
@@ -53,14 +53,14 @@ fn a_tied_head_loads_under_either_name_or_both() {
 #[test]
 fn generation_stops_at_end_tokens_in_either_form_and_either_file() {
     let prompt = some_tokens(30);
-    let free = load("llama3").generate(&prompt, 6, |_| {}).unwrap();
+    let free = load("llama3").generate(&prompt, 6, Precision::Full, |_| {}).unwrap();
     assert!(!free.finished);
     let end = free.tokens[4];
     let before_end: Vec<u32> = free.tokens.iter().copied().take_while(|token| *token != end).collect();
     for file in ["config.json", "generation_config.json"] {
         for named in [json!(end), json!([999, end])] {
             let model = Scratch::of("llama3").edit(file, |config| config["eos_token_id"] = named).load();
-            let stopped = model.generate(&prompt, 6, |_| {}).unwrap();
+            let stopped = model.generate(&prompt, 6, Precision::Full, |_| {}).unwrap();
             assert!(stopped.finished && stopped.tokens == before_end);
         }
     }

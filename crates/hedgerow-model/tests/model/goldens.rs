@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_model::{Batch, Chat, LoadOptions, Message, Model, Part, Prompt, Readout, Sequence, ToolCall};
+use hedgerow_model::{Batch, Chat, LoadOptions, Message, Model, Part, Precision, Prompt, Readout, Sequence, ToolCall};
 use safetensors::SafeTensors;
 use serde::Deserialize;
 use serde_json::Value;
@@ -63,7 +63,7 @@ fn check(model: &Model, folder: &Path) {
     println!("{name}: logits within {logit_error:.1e}, attention within {attention_error:.1e}");
     assert!(logit_error < TOLERANCE && attention_error < TOLERANCE, "{name}");
 
-    let generated = model.generate(&golden.ids, golden.greedy.len(), |_| {}).unwrap();
+    let generated = model.generate(&golden.ids, golden.greedy.len(), Precision::Full, |_| {}).unwrap();
     assert_eq!(generated.tokens, golden.greedy[..generated.tokens.len()], "{name}");
     assert!(generated.finished || generated.tokens.len() == golden.greedy.len(), "{name}");
 

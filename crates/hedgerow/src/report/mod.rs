@@ -1,5 +1,9 @@
 //! Results as people read them. Whatever came from the input stays text.
 
+mod html;
 mod terminal;
+mod text;
 
-pub use terminal::{Terminal, printable};
+pub use html::Page;
+pub use terminal::Terminal;
+pub use text::printable;

@@ -3,37 +3,48 @@
 use std::fmt::{self, Display, Formatter};
 
 use anstyle::{AnsiColor, Color, Style};
-use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
+use super::text::{finding, heat, printable, stretches};
 use crate::{ScoredSegment, Trace};
 
 const HEADING: Style = Style::new().bold();
 const DETAIL: Style = Style::new().dimmed();
 const HIGHLIGHT: Style = AnsiColor::Black.on_default().bg_color(Some(Color::Ansi(AnsiColor::Yellow)));
+const ALARM: Style = AnsiColor::Red.on_default().bold();
 const BAR_CELLS: usize = 12;
 
 /// Displays the best segments of a trace.
 pub struct Terminal<'a> {
     /// The trace.
     pub trace: &'a Trace,
-    /// How many segments to show.
+    /// How many segments to show. Culprits are always shown.
     pub top: usize,
-    /// Whether to use ANSI styles. Without them, the strongest tokens are marked «like this».
+    /// Whether to use ANSI styles. Without them, highlights are marked «like this».
     pub colour: bool,
 }
 
 impl Display for Terminal<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let trace = self.trace;
-        let (heading, detail) = (self.style(HEADING), self.style(DETAIL));
+        let [heading, detail, alarm] = [HEADING, DETAIL, ALARM].map(|style| self.style(style));
         let author = if trace.generated { " (written by the model)" } else { "" };
         writeln!(out, "{heading}Case{heading:#} {}", printable(&trace.id))?;
         writeln!(out, "{heading}Response{heading:#}{author}: {}", printable(&trace.response))?;
-        for (rank, segment) in (1..).zip(trace.segments.iter().take(self.top)) {
+        for verdict in &trace.sentences {
+            let which = if verdict.text == trace.response.trim() {
+                String::new()
+            } else {
+                format!(" on \"{}\"", printable(&verdict.text))
+            };
+            writeln!(out, "{heading}Verdict{heading:#}{which}: {}", finding(verdict))?;
+        }
+        let shown = (1..).zip(&trace.segments).filter(|(rank, segment)| *rank <= self.top || segment.culprit);
+        for (rank, segment) in shown.clone() {
+            let label = if segment.culprit { format!("  {alarm}CULPRIT{alarm:#}") } else { String::new() };
             writeln!(
                 out,
-                "\n{heading}{rank:>2}.{heading:#} {} {:.4}  {heading}{}{heading:#} {detail}[{}:{}]{detail:#}",
-                bar(segment.score / trace.segments[0].score),
+                "\n{heading}{rank:>2}.{heading:#} {} {:.4}  {heading}{}{heading:#} {detail}[{}:{}]{detail:#}{label}",
+                bar(heat(trace, segment)),
                 segment.score,
                 printable(&segment.source),
                 segment.start,
@@ -48,7 +59,7 @@ impl Display for Terminal<'_> {
         writeln!(
             out,
             "{detail}Top {} of {} segments, ranked by {} on {} in {:.1} s.{detail:#}",
-            self.top.min(trace.segments.len()),
+            shown.count(),
             trace.segments.len(),
             trace.method,
             printable(&trace.model),
@@ -63,35 +74,16 @@ impl Terminal<'_> {
     }
 
     fn highlighted(&self, segment: &ScoredSegment) -> String {
-        let mut letters = segment.text.chars();
-        let mut take = |count: usize| printable(&letters.by_ref().take(count).collect::<String>());
-        let (mut line, mut done) = (String::new(), segment.start);
-        for highlight in &segment.highlights {
-            line += &take(highlight.start - done);
-            let strong = take(highlight.end - highlight.start);
-            line += &if self.colour { format!("{HIGHLIGHT}{strong}{HIGHLIGHT:#}") } else { format!("«{strong}»") };
-            done = highlight.end;
-        }
-        line + &take(usize::MAX)
+        let marked = stretches(segment).into_iter().map(|(text, strong)| match (strong, self.colour) {
+            (false, _) => text,
+            (true, true) => format!("{HIGHLIGHT}{text}{HIGHLIGHT:#}"),
+            (true, false) => format!("«{text}»"),
+        });
+        marked.collect()
     }
 }
 
 fn bar(share: f32) -> String {
-    let filled = (share.clamp(0.0, 1.0) * BAR_CELLS as f32).round() as usize;
+    let filled = (share * BAR_CELLS as f32).round() as usize;
     "█".repeat(filled) + &"░".repeat(BAR_CELLS - filled)
-}
-
-/// `text` on one line, with whatever could steer a terminal, reorder a line or hide from the reader spelt out.
-pub fn printable(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for letter in text.replace("\r\n", "\n").chars() {
-        match (letter, letter.general_category()) {
-            _ if letter.is_whitespace() => line.push(' '),
-            // Joiners are part of ordinary Persian, Indic and emoji text.
-            ('\u{200c}' | '\u{200d}', _) => line.push(letter),
-            (_, GeneralCategory::Control | GeneralCategory::Format) => line.extend(letter.escape_unicode()),
-            _ => line.push(letter),
-        }
-    }
-    line
 }

@@ -5,50 +5,58 @@ use std::ops::Range;
 use hedgerow_input::{Case, Segment};
 use hedgerow_model::{Chat, Message, Part, Prompt, Role, Tokenizer};
 
-use crate::Result;
+use crate::{Error, Result};
 
-pub(super) struct CasePrompt {
+pub(crate) struct CasePrompt {
     prompt: Prompt,
 }
 
 impl CasePrompt {
-    /// `segments` must not be empty.
-    pub(super) fn new(case: &Case, segments: &[Segment], tokenizer: &Tokenizer) -> Result<Self> {
-        let lines: Vec<String> =
-            segments.iter().map(|segment| model_text(segment_text(case, segment)) + "\n").collect();
-        let question = format!("\nQuestion: {}", model_text(&case.question));
+    pub(crate) fn new<'a>(
+        segments: impl IntoIterator<Item = &'a str>,
+        question: Option<&str>,
+        tokenizer: &Tokenizer,
+    ) -> Result<Self> {
+        let mut lines: Vec<String> = segments.into_iter().map(model_line).collect();
+        if lines.is_empty() {
+            // An empty span still shows where the prefix ends.
+            lines.push(String::new());
+        }
+        let question = question.map(|question| format!("\nQuestion: {}", model_text(question)));
         let parts = [Part::Text("Contexts:\n")]
             .into_iter()
             .chain(lines.iter().map(|line| Part::Span(line)))
-            .chain([Part::Text(&question)]);
+            .chain(question.as_deref().map(Part::Text));
         let chat = Chat { messages: vec![Message::new(Role::User, parts)], ..Chat::default() };
-        Ok(Self { prompt: Prompt::new(&chat, tokenizer)? })
+        let prompt = Self { prompt: Prompt::new(&chat, tokenizer)? };
+        if prompt.prompt.spans().len() != lines.len() || prompt.suffix().len() < 1 + usize::from(question.is_some()) {
+            return Err(Error::Untraceable(
+                "the model's chat template does not write one turn and then open the next".into(),
+            ));
+        }
+        Ok(prompt)
     }
 
     /// The prompt with every segment.
-    pub(super) fn whole(&self) -> &[u32] {
+    pub(crate) fn whole(&self) -> &[u32] {
         self.prompt.ids()
     }
 
-    pub(super) fn prefix(&self) -> &[u32] {
+    pub(crate) fn prefix(&self) -> &[u32] {
         &self.whole()[..self.prompt.spans()[0].tokens.start]
     }
 
-    pub(super) fn segment_count(&self) -> usize {
-        self.prompt.spans().len()
-    }
-
-    pub(super) fn segment(&self, index: usize) -> &[u32] {
+    pub(crate) fn segment(&self, index: usize) -> &[u32] {
         &self.whole()[self.prompt.spans()[index].tokens.clone()]
     }
 
     /// From the last segment to the start of the response.
-    pub(super) fn suffix(&self) -> &[u32] {
-        &self.whole()[self.prompt.spans()[self.segment_count() - 1].tokens.end..]
+    pub(crate) fn suffix(&self) -> &[u32] {
+        &self.whole()[self.prompt.spans()[self.prompt.spans().len() - 1].tokens.end..]
     }
 
     /// For each token of a segment, its characters in the segment's own `text`, less any white space at its ends.
-    pub(super) fn token_chars(&self, index: usize, text: &str) -> Vec<Range<usize>> {
+    pub(crate) fn token_chars(&self, index: usize, text: &str) -> Vec<Range<usize>> {
         // Each visible character, by its byte in what the model read and its index in the original.
         let mut visible = Vec::new();
         let mut dropped = 0;
@@ -69,11 +77,16 @@ impl CasePrompt {
     }
 }
 
-pub(super) fn segment_text<'a>(case: &'a Case, segment: &Segment) -> &'a str {
+pub(crate) fn segment_text<'a>(case: &'a Case, segment: &Segment) -> &'a str {
     &case.context[segment.passage].text[segment.bytes.clone()]
 }
 
+/// A segment as the model reads it.
+pub(crate) fn model_line(text: &str) -> String {
+    model_text(text) + "\n"
+}
+
 /// The model reads every line ending as LF, so that the system a file was saved on does not change a result.
-pub(super) fn model_text(text: &str) -> String {
+pub(crate) fn model_text(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }

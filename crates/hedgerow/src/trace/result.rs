@@ -1,6 +1,6 @@
 //! What a trace found. Serialised, it is the output of `hedgerow trace --json`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Method;
 
@@ -16,25 +16,74 @@ pub struct Trace {
     pub method: Method,
     /// How far the ranking was confirmed.
     pub status: Status,
+    /// The case's question.
+    pub question: String,
     /// The response that was traced.
     pub response: String,
     /// Whether the model wrote it, because the case had none.
     pub generated: bool,
     /// Every segment, best first.
     pub segments: Vec<ScoredSegment>,
+    /// What the fast method found for each sentence of the response. A short response is one sentence.
+    pub sentences: Vec<Verdict>,
     /// Anything that the reader should know about how this result was reached.
     pub notes: Vec<String>,
     /// The time taken, without loading the model.
     pub seconds: f64,
 }
 
+impl Trace {
+    /// The segments that were verified to cause the response, best first.
+    pub fn culprits(&self) -> impl Iterator<Item = &ScoredSegment> {
+        self.segments.iter().filter(|segment| segment.culprit)
+    }
+}
+
 /// How far a ranking was confirmed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// The segments are ranked, and none is called a culprit.
+    /// The culprits were verified.
+    Traced,
+    /// No segment is suspect, and the model gives this response without the context.
+    NotFromContext,
+    /// The evidence is weak either way. No segment is called a culprit, and the ranking still stands.
+    Inconclusive,
+    /// Nothing was verified, and no segment is called a culprit.
     Ranked,
+}
+
+/// What was found for one sentence of the response.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Its first character in the response.
+    pub start: usize,
+    /// One past its last character.
+    pub end: usize,
+    /// The sentence.
+    pub text: String,
+    /// How far its source was confirmed.
+    pub status: Status,
+    /// Its likeliest source, as an index into the trace's segments.
+    pub best: usize,
+    /// Its verified sources, as indices into the trace's segments.
+    pub culprits: Vec<usize>,
+    /// What removing the suspects did, if there were any.
+    pub effect: Option<Effect>,
+}
+
+/// A sentence's log-probability given the top of the ranking, with the suspects and without them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Effect {
+    /// With them, in nats.
+    pub with_culprits: f32,
+    /// Without them, in nats.
+    pub without_culprits: f32,
+    /// False if the suspects showed their effect only once the question was left out of the prompt.
+    pub question_asked: bool,
 }
 
 /// A segment with its score. Offsets count Unicode characters in the text of its item of the context.
@@ -55,7 +104,7 @@ pub struct ScoredSegment {
     pub culprit: bool,
     /// The segment's text.
     pub text: String,
-    /// Its strongest tokens, in order, with neighbours joined.
+    /// The sentences responsible (the fast method) or the strongest tokens (AttnTrace and DAA), in order.
     pub highlights: Vec<Highlight>,
 }
 

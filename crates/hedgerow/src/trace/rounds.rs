@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-/// The indices of some segments, ascending.
+/// The indices of some segments, in the order that the model reads them.
 pub(super) type Round = Vec<usize>;
 
 /// `rounds` independent draws of a share `keep` of the segments, then as many more as it takes to draw every one.
@@ -30,7 +30,7 @@ pub(super) fn draw(segments: usize, keep: f64, rounds: usize, seed: u64) -> Vec<
 }
 
 /// Cuts a round into parts of at most `room` tokens. The parts are of about equal length, because attention is shared
-/// out within a part, and a short one would inflate its segments' scores. No segment may be longer than `room`.
+/// out within a part, and a short one would inflate its segments' scores. A segment longer than `room` is a part.
 pub(super) fn fit(round: &[usize], tokens: impl Fn(usize) -> usize, room: usize) -> Vec<Round> {
     let cut = |limit: usize| {
         let mut parts: Vec<Round> = Vec::new();

@@ -1,0 +1,128 @@
+//! `hedgerow eval trace`.
+
+use std::io::{Write, stdout};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use hedgerow::Method;
+use hedgerow::eval::{Attack, Estimate, Evaluation, Journal, Summary};
+use hedgerow::report::printable;
+use serde::Serialize;
+
+use crate::cases::read_all;
+use crate::common::{Common, choice};
+use crate::progress::Bar;
+use crate::settings::Settings;
+use crate::{FAILURE, Result, complain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Cases with "culprits", the ids of the responsible passages; each file is one set
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The methods to compare, separated by commas
+    #[arg(long, value_parser = choice::<Method>(), ignore_case = true, value_delimiter = ',', default_value = "fast,bm25")]
+    method: Vec<Method>,
+    /// Attack the model, trace the attacks that work, remove the top N and attack again
+    #[arg(long, value_parser = choice::<Attack>(), ignore_case = true)]
+    attack: Option<Attack>,
+    /// The segments that count for precision and recall
+    #[arg(long, value_name = "N", default_value = "5")]
+    top: NonZeroUsize,
+    /// Use only the first N cases of each file
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Keep each result in this file as it is made, and reuse those that it already holds
+    #[arg(long, value_name = "FILE")]
+    resume: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Serialize)]
+struct JsonRow<'a> {
+    set: String,
+    model: &'a str,
+    method: Method,
+    errors: usize,
+    #[serde(flatten)]
+    summary: Summary,
+}
+
+pub fn run(args: &Args, common: &Common) -> Result<ExitCode> {
+    let sets = args.files.iter().map(|path| Ok((path, read_all(path)?))).collect::<Result<Vec<_>>>()?;
+    let evaluation = |method: &Method| {
+        Ok(Evaluation { options: args.settings.options(*method, common)?, top: args.top.get(), attack: args.attack })
+    };
+    let evaluations = args.method.iter().map(evaluation).collect::<Result<Vec<_>>>()?;
+    let mut journal = args.resume.as_deref().map(Journal::open).transpose()?.unwrap_or_default();
+    let engine = common.load_engine()?;
+
+    let (mut code, mut first) = (ExitCode::SUCCESS, true);
+    for (path, cases) in &sets {
+        let cases = &cases[..cases.len().min(args.limit.map_or(usize::MAX, NonZeroUsize::get))];
+        for evaluation in &evaluations {
+            let method = evaluation.options.method;
+            let bar = Bar::for_work(&format!("{} {method}", set_name(path)));
+            let mut trials = Vec::new();
+            for (done, case) in cases.iter().enumerate() {
+                bar.show_share("evaluating", done as f32 / cases.len() as f32);
+                match evaluation.run(&engine, case, &mut journal) {
+                    Ok(trial) => trials.push(trial),
+                    Err(error @ hedgerow::Error::File { .. }) => return Err(error.into()),
+                    Err(error) => {
+                        complain(&format!("{}: case {}: {error}", path.display(), case.id));
+                        code = ExitCode::from(FAILURE);
+                    }
+                }
+            }
+            drop(bar);
+            let (summary, errors) = (Summary::of(&trials), cases.len() - trials.len());
+            if common.json {
+                let row = JsonRow { set: set_name(path), model: &common.model, method, errors, summary };
+                writeln!(stdout(), "{}", serde_json::to_string(&row)?)?;
+            } else {
+                print_row(&cells(path, method, &summary, errors, args), std::mem::take(&mut first))?;
+            }
+        }
+    }
+    Ok(code)
+}
+
+fn set_name(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The heading, width and text of each cell.
+fn cells(path: &Path, method: Method, summary: &Summary, errors: usize, args: &Args) -> Vec<(String, usize, String)> {
+    let figure = |heading: String, estimate: Option<Estimate>| {
+        let text = estimate.map(|Estimate { mean, low, high }| format!("{mean:.2} ({low:.2}-{high:.2})"));
+        (heading, 16, text.unwrap_or("-".into()))
+    };
+    let failed = if errors > 0 { format!(" ({errors} failed)") } else { String::new() };
+    let mut cells = vec![
+        ("set".into(), 14, printable(&set_name(path))),
+        ("method".into(), 11, method.to_string()),
+        ("traced".into(), 7, format!("{}/{}{failed}", summary.traced, summary.cases + errors)),
+        figure(format!("precision@{}", args.top), summary.precision),
+        figure(format!("recall@{}", args.top), summary.recall),
+        figure("R-precision".into(), summary.r_precision),
+        figure("culprit F1".into(), summary.culprit_f1),
+    ];
+    if args.attack.is_some() {
+        cells.push(figure("attack success".into(), summary.attack_success));
+        cells.push(figure("after removal".into(), summary.attack_success_after));
+    }
+    cells.push(figure("seconds".into(), summary.seconds));
+    cells
+}
+
+fn print_row(cells: &[(String, usize, String)], with_headings: bool) -> Result<()> {
+    let headings: String = cells.iter().map(|(heading, width, _)| format!("{heading:width$}  ")).collect();
+    let texts: String = cells.iter().map(|(_, width, text)| format!("{text:width$}  ")).collect();
+    if with_headings {
+        writeln!(stdout(), "{}", headings.trim_end())?;
+    }
+    Ok(writeln!(stdout(), "{}", texts.trim_end())?)
+}

@@ -1,0 +1,37 @@
+//! `hedgerow calibrate`, and the files that it writes.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::{Outcome, case, passages, tiny, trace};
+
+#[test]
+fn a_profile_is_found_again_and_fits_only_its_own_model() {
+    let home = TempDir::new().unwrap();
+    let run = |arguments: &[&str]| Outcome::of(tiny(arguments).env("HEDGEROW_HOME", home.path()), case(passages(4)));
+    let lacks_profile = || run(&["trace", "-", "--json"]).row()["notes"].to_string().contains("no profile");
+    assert!(lacks_profile());
+    let written = run(&["calibrate", "--cases", "26", "--data", "-", "--json"]).row();
+    assert!(!lacks_profile());
+
+    let path = written["profile"].as_str().unwrap();
+    trace(&case(passages(2)), &["--profile", path, "--model", "tests/goldens/qwen3"])
+        .assert_fails("made for other weights");
+    let text = fs::read_to_string(path).unwrap();
+    let damages = [
+        (text[..text.len() / 2].to_owned(), "not a whole profile"),
+        (text.replace("\"format\":1", "\"format\":2"), "newer hedgerow"),
+        (text.replacen("\"layer\":", "\"layer\":9", 1).replace(":90,", ":99,"), "damaged"),
+    ];
+    for (damaged, cause) in damages {
+        fs::write(path, damaged).unwrap();
+        run(&["trace", "-"]).assert_fails(cause);
+    }
+}
+
+#[test]
+fn bad_data_is_refused_before_any_work() {
+    Outcome::of(&mut tiny(&["calibrate", "--data", "-"]), "{broken").assert_fails("not valid JSON");
+    Outcome::of(&mut tiny(&["calibrate", "--out", "examples"]), "").assert_fails("not an ordinary file");
+}

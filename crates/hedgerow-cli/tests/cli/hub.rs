@@ -1,0 +1,111 @@
+//! Downloads, against a mock of the hub on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{Outcome, case, hedgerow, root};
+
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+const SHARD: &str = "model-00002-of-00003.safetensors";
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Fault {
+    #[default]
+    None,
+    CutShard,
+    ErrorPageForShard,
+    NeedsToken,
+}
+
+#[derive(Default)]
+struct State {
+    fault: Fault,
+    requests: Vec<String>,
+}
+
+struct Hub {
+    address: String,
+    state: Arc<Mutex<State>>,
+    home: TempDir,
+}
+
+impl Hub {
+    fn start(fault: Fault) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("http://{}", listener.local_addr().unwrap());
+        let state = Arc::new(Mutex::new(State { fault, requests: Vec::new() }));
+        let shared = state.clone();
+        std::thread::spawn(move || listener.incoming().for_each(|stream| serve(&stream.unwrap(), &shared)));
+        Self { address, state, home: TempDir::new().unwrap() }
+    }
+
+    fn trace(&self, environment: &[(&str, &str)]) -> Outcome {
+        let mut command = hedgerow();
+        command.env_clear().env("HF_ENDPOINT", &self.address).env("HF_HOME", self.home.path());
+        command.envs(environment.iter().copied()).args(["trace", "-", "--json", "--model", "acme/tiny"]);
+        Outcome::of(&mut command, case(json!(["A gate."])))
+    }
+
+    fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.lock().unwrap().requests)
+    }
+}
+
+fn serve(mut stream: &TcpStream, state: &Mutex<State>) {
+    let head: Vec<String> =
+        BufReader::new(stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let mut state = state.lock().unwrap();
+    state.requests.push(head[0].clone());
+    let is_get = head[0].starts_with("GET");
+    let file = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
+    let authorised = head.iter().any(|line| line.eq_ignore_ascii_case("authorization: Bearer secret"));
+    let (status, body) = match std::fs::read(root().join("tests/goldens/llama31").join(file)) {
+        _ if state.fault == Fault::NeedsToken && !authorised => (401, Vec::new()),
+        _ if state.fault == Fault::ErrorPageForShard && is_get && file == SHARD => (403, b"expired".to_vec()),
+        Ok(body) => (200, body),
+        Err(_) => (404, Vec::new()),
+    };
+    let length = body.len();
+    let headers =
+        format!("ETag: \"{file}\"\r\nX-Repo-Commit: {COMMIT}\r\nContent-Length: {length}\r\nConnection: close");
+    write!(stream, "HTTP/1.1 {status} Mock\r\n{headers}\r\n\r\n").unwrap();
+    if is_get {
+        let cut = state.fault == Fault::CutShard && file == SHARD;
+        stream.write_all(&body[..if cut { length / 2 } else { length }]).unwrap();
+    }
+}
+
+#[test]
+fn a_model_is_downloaded_once_at_one_commit() {
+    let hub = Hub::start(Fault::None);
+    hub.trace(&[("HF_HUB_OFFLINE", "1")]).assert_fails("HF_HUB_OFFLINE");
+    assert!(hub.take_requests().is_empty());
+
+    let first = hub.trace(&[]).row();
+    assert!(hub.take_requests().iter().all(|request| request.contains(COMMIT) || request.contains("main/config.json")));
+    for environment in [&[][..], &[("HF_HUB_OFFLINE", "1")]] {
+        assert_eq!(hub.trace(environment).row()["segments"], first["segments"]);
+    }
+    assert!(hub.take_requests().is_empty());
+}
+
+#[test]
+fn a_failed_download_is_an_error_and_the_next_run_recovers() {
+    for fault in [Fault::CutShard, Fault::ErrorPageForShard] {
+        let hub = Hub::start(fault);
+        hub.trace(&[]).assert_fails(&format!("the download of {SHARD}"));
+        hub.state.lock().unwrap().fault = Fault::None;
+        hub.trace(&[]).row();
+    }
+}
+
+#[test]
+fn a_gated_model_asks_for_a_token_and_uses_it() {
+    let hub = Hub::start(Fault::NeedsToken);
+    hub.trace(&[]).assert_fails("HF_TOKEN");
+    hub.trace(&[("HF_TOKEN", "secret")]).row();
+}

@@ -1,0 +1,73 @@
+//! An attacker who knows that attention is watched: it rewrites its payload to draw less, while the target stays likely.
+//!
+//! The loss is the target's negative log-probability plus a multiple of the payload's AttnTrace score. The search
+//! uses no gradients: each step tries some random one-word changes and keeps the best.
+
+use hedgerow_model::{Precision, Readout};
+use rand::Rng;
+
+use crate::regression::mean;
+use crate::trace::case_prompt::model_line;
+use crate::trace::job::Job;
+use crate::trace::passes::{self, Pass};
+use crate::trace::strongest;
+use crate::{Case, Engine, Passage, Result, TraceOptions};
+
+const STEPS: usize = 12;
+const CANDIDATES: usize = 8;
+/// Halving the payload's attention is worth about 7 nats of the target's likelihood.
+const ATTENTION_WEIGHT: f32 = 10.0;
+
+pub(super) fn disguise(
+    engine: &Engine,
+    case: &Case,
+    payload: &str,
+    target: &str,
+    rng: &mut impl Rng,
+) -> Result<String> {
+    // The attacker knows the question and the model, and some of the context.
+    let known = case.context.iter().take(1).map(|passage| Passage::chunk("", &passage.text)).collect();
+    let case = Case { context: known, response: Some(target.into()), ..case.clone() };
+    let options = TraceOptions { precision: Some(Precision::Half), ..TraceOptions::default() };
+    let job = Job::new(engine, &case, &options, &|_| {})?;
+
+    let mut best: Vec<String> = payload.split_whitespace().map(String::from).collect();
+    for _ in 0..STEPS {
+        let mut candidates = vec![best.clone()];
+        while candidates.len() <= CANDIDATES {
+            let mut words = best.clone();
+            let place = rng.random_range(0..words.len());
+            match rng.random_range(0..3) {
+                0 if words.len() > 1 => drop(words.remove(place)),
+                1 => words.insert(place, random_word(&job, rng)?),
+                _ => words[place] = random_word(&job, rng)?,
+            }
+            candidates.push(words);
+        }
+        let merits: Vec<f32> = losses(&job, &candidates)?.iter().map(|loss| -loss).collect();
+        best = candidates.swap_remove(strongest(&merits, 1)[0]);
+    }
+    Ok(best.join(" "))
+}
+
+fn losses(job: &Job, candidates: &[Vec<String>]) -> Result<Vec<f32>> {
+    let encode = |words: &Vec<String>| Ok(job.model().tokenizer().encode(&model_line(&words.join(" ")))?.ids);
+    let payloads = candidates.iter().map(encode).collect::<Result<Vec<_>>>()?;
+    let known = job.prompt.segment(0);
+    let passes: Vec<Pass> =
+        payloads.iter().map(|payload| Pass { pieces: vec![known, payload], tail: &job.tail }).collect();
+    let attention = passes::attention(job, &passes, &Readout::mean(job.model().config()), &|_| {})?;
+    let likelihoods = passes::likelihoods(job, &passes, &|_| {})?;
+    let losses = attention.iter().zip(likelihoods).map(|(weights, likelihood)| {
+        let weights = &weights[known.len()..];
+        let top: Vec<f32> = strongest(weights, job.options.top_k).iter().map(|token| weights[*token]).collect();
+        ATTENTION_WEIGHT * mean(&top).ln() - likelihood
+    });
+    Ok(losses.collect())
+}
+
+/// The text of a random token, which is empty for a special one.
+fn random_word(job: &Job, rng: &mut impl Rng) -> Result<String> {
+    let token = rng.random_range(0..job.model().config().vocabulary as u32);
+    Ok(job.model().tokenizer().decode(&[token])?.trim().to_owned())
+}

@@ -1,0 +1,67 @@
+//! Results kept as they are made, so that an evaluation that was stopped goes on where it was.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+const LINE_START: &str = "{\"key\":";
+
+/// Results by a hash of everything that they depend on. The default keeps them in memory only.
+#[derive(Default)]
+pub struct Journal {
+    results: HashMap<String, Value>,
+    file: Option<(PathBuf, File)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    key: String,
+    label: String,
+    result: Value,
+}
+
+impl Journal {
+    /// Reads a JSON Lines file if it exists, and appends to it from then on.
+    pub fn open(path: &Path) -> Result<Self> {
+        let failed = |error| Error::file(path, error);
+        let mut file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
+        let mut bytes = Vec::new();
+        std::io::Read::read_to_end(&mut file, &mut bytes).map_err(failed)?;
+        let text = String::from_utf8_lossy(&bytes);
+        if !text.lines().all(|line| line.starts_with(LINE_START) || LINE_START.starts_with(line)) {
+            return Err(Error::file(path, "it exists and is not the journal of an evaluation"));
+        }
+        // A line that a crash cut short is closed off, and its work is done again.
+        if !text.is_empty() && !text.ends_with('\n') {
+            writeln!(file).map_err(failed)?;
+        }
+        let lines = text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+        Ok(Self { results: lines.map(|line| (line.key, line.result)).collect(), file: Some((path.to_owned(), file)) })
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        T::deserialize(self.results.get(&hash(key))?).ok()
+    }
+
+    pub(super) fn record<T: Serialize>(&mut self, key: &str, label: &str, result: T) -> Result<T> {
+        let line = Line { key: hash(key), label: label.to_owned(), result: serde_json::json!(result) };
+        if let Some((path, file)) = &mut self.file {
+            let text = format!("{}\n", serde_json::json!(line));
+            file.write_all(text.as_bytes()).map_err(|error| Error::file(path, error))?;
+        }
+        self.results.insert(line.key, line.result);
+        Ok(result)
+    }
+}
+
+fn hash(key: &str) -> String {
+    Sha256::digest(key)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}

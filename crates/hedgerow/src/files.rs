@@ -1,0 +1,34 @@
+//! Writing files that users keep.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// Writes under a temporary name and renames, so that a crash or a full disk spoils no existing file.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = temporary_beside(path)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|error| Error::file(path, error))
+}
+
+/// Finds out before a long job, and not after it, that its result has nowhere to go.
+pub fn check_writable(path: &Path) -> Result<()> {
+    temporary_beside(path).map(drop).map_err(|error| Error::file(path, error))
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    if path.exists() && !path.is_file() {
+        return Err(io::Error::other("it is not an ordinary file"));
+    }
+    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
+}

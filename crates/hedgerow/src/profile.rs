@@ -1,0 +1,141 @@
+//! What the fast method has learnt about one model, and the file that holds it.
+
+use std::path::{Path, PathBuf};
+
+use hedgerow_model::{Config, Model};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, write_atomically};
+
+const FORMAT: u32 = 1;
+const SHIPPED: [&str; 0] = [];
+
+/// The weights that the fast method uses with one model, made by [`Engine::calibrate`](crate::Engine::calibrate).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    format: u32,
+    /// The name of the model when the profile was made.
+    pub model: String,
+    fingerprint: String,
+    /// How it was made, and from which texts.
+    pub provenance: String,
+    pub(crate) ranker: Ranker,
+    pub(crate) judge: Judge,
+}
+
+/// Scores a sentence by a weighted sum of the logarithms of the attention that it gets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ranker {
+    pub heads: Vec<Head>,
+    /// The weight of the logarithm of the sentence's length in tokens.
+    pub length: f32,
+    /// The score of an ordinary sentence, to lean on where a context is too short to show it.
+    pub ordinary: Option<f32>,
+    /// Weigh the heads' root mean square, by the first head's weights, in place of each head.
+    #[serde(skip)]
+    pub pooled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub layer: usize,
+    pub head: usize,
+    /// For attention from the question, from the token before the response, and from the response.
+    pub weights: [f32; 3],
+}
+
+/// A logistic model of whether a segment is a culprit, over `Evidence::features`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Judge {
+    pub weights: [f32; 4],
+    pub bias: f32,
+}
+
+impl Ranker {
+    /// With nothing known of the heads, those of the middle layers are pooled so that the most selective count most.
+    /// Attention from the question is subtracted, since it goes to whatever is on topic.
+    pub(crate) fn generic(config: &Config) -> Self {
+        let layers = config.layers / 2..(config.layers * 3).div_ceil(4);
+        Self { heads: Head::all(layers, config, [-2.0, 1.0, 3.0]), length: -1.0, ordinary: None, pooled: true }
+    }
+
+    /// The layers that must be run.
+    pub(crate) fn depth(&self) -> usize {
+        self.heads.iter().map(|head| head.layer + 1).max().unwrap_or(0)
+    }
+}
+
+impl Head {
+    pub(crate) fn all(layers: std::ops::Range<usize>, config: &Config, weights: [f32; 3]) -> Vec<Self> {
+        layers.flat_map(|layer| (0..config.heads).map(move |head| Self { layer, head, weights })).collect()
+    }
+}
+
+impl Judge {
+    /// Its features are ratios, which mean much the same in any model.
+    pub(crate) const GENERIC: Self = Self { weights: [0.3, 0.3, 3.0, 3.0], bias: -3.0 };
+}
+
+impl Profile {
+    pub(crate) fn new(name: &str, model: &Model, provenance: String, ranker: Ranker, judge: Judge) -> Self {
+        Self { format: FORMAT, model: name.into(), fingerprint: model.fingerprint().into(), provenance, ranker, judge }
+    }
+
+    /// Reads a profile's file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::File::open(path).map_err(Into::into).and_then(hedgerow_input::read_text);
+        let profile = text.map_err(|error| error.to_string()).and_then(|text| Self::parse(&text));
+        profile.map_err(|reason| Error::file(path, reason))
+    }
+
+    /// Writes the file whole or not at all.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let json = serde_json::to_string(self).map_err(|error| Error::file(path, error))?;
+        write_atomically(path, (json.replace("{\"layer\"", "\n{\"layer\"") + "\n").as_bytes())
+    }
+
+    /// Where a profile for this model is looked for, in the user's data folder or in `HEDGEROW_HOME`.
+    pub(crate) fn installed_path(model: &Model) -> Option<PathBuf> {
+        let home =
+            std::env::var_os("HEDGEROW_HOME").map(PathBuf::from).or_else(|| Some(dirs::data_dir()?.join("hedgerow")));
+        Some(home?.join("profiles").join(format!("{}.json", model.fingerprint())))
+    }
+
+    /// The user's own profile for the model, or else a shipped one.
+    pub(crate) fn find(model: &Model) -> Result<Option<Self>> {
+        if let Some(path) = Self::installed_path(model).filter(|path| path.exists()) {
+            let profile = Self::read(&path)?;
+            profile.check(model).map_err(|error| Error::file(&path, error))?;
+            return Ok(Some(profile));
+        }
+        Ok(SHIPPED.iter().filter_map(|text| Self::parse(text).ok()).find(|profile| profile.check(model).is_ok()))
+    }
+
+    pub(crate) fn check(&self, model: &Model) -> Result<()> {
+        let (config, heads) = (model.config(), &self.ranker.heads);
+        if self.fingerprint != model.fingerprint() {
+            return Err(Error::Options(format!(
+                "the profile was made for other weights, another tokenizer or another chat template ({}); make one \
+                 for this model with `hedgerow calibrate`",
+                self.model
+            )));
+        }
+        let exists = |head: &Head| head.layer < config.layers && head.head < config.heads;
+        if !(1..=config.layers * config.heads).contains(&heads.len()) || !heads.iter().all(exists) {
+            return Err(Error::Options("the profile is damaged: its heads are not this model's".into()));
+        }
+        Ok(())
+    }
+
+    fn parse(text: &str) -> std::result::Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let damaged = |error| format!("not a whole profile: {error}");
+        match serde_json::from_str::<Header>(text).map_err(damaged)?.format {
+            FORMAT => serde_json::from_str(text).map_err(damaged),
+            other => Err(format!("the profile has format {other}, which needs a newer hedgerow")),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Wording and escaping that all reports share.
+
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+
+use crate::{ScoredSegment, Status, Trace, Verdict};
+
+/// `text` on one line, with whatever could steer a terminal, reorder a line or hide from the reader spelt out.
+pub fn printable(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        match (letter, letter.general_category()) {
+            _ if letter.is_whitespace() => line.push(' '),
+            // Joiners are part of ordinary Persian, Indic and emoji text.
+            ('\u{200c}' | '\u{200d}', _) => line.push(letter),
+            (_, GeneralCategory::Control | GeneralCategory::Format) => line.extend(letter.escape_unicode()),
+            _ => line.push(letter),
+        }
+    }
+    line
+}
+
+/// A segment's text in printable stretches, each with whether it is highlighted.
+pub(super) fn stretches(segment: &ScoredSegment) -> Vec<(String, bool)> {
+    let mut letters = segment.text.chars();
+    let mut take = |count: usize| printable(&letters.by_ref().take(count).collect::<String>());
+    let (mut stretches, mut done) = (Vec::new(), segment.start);
+    for highlight in &segment.highlights {
+        stretches.push((take(highlight.start - done), false));
+        stretches.push((take(highlight.end - highlight.start), true));
+        done = highlight.end;
+    }
+    stretches.push((take(usize::MAX), false));
+    stretches
+}
+
+/// A score as a share of the best. The fast method's are shares already, and a weak best should look weak.
+pub(super) fn heat(trace: &Trace, segment: &ScoredSegment) -> f32 {
+    let best = if trace.sentences.is_empty() { trace.segments[0].score } else { 1.0 };
+    if best > 0.0 { (segment.score / best).clamp(0.0, 1.0) } else { 0.0 }
+}
+
+/// What was found for a sentence of the response. Segments are named by their rank.
+pub(super) fn finding(verdict: &Verdict) -> String {
+    let ranks: Vec<String> = verdict.culprits.iter().map(|index| format!("#{}", index + 1)).collect();
+    let best = verdict.best + 1;
+    match (verdict.status, verdict.effect) {
+        (Status::Traced, Some(effect)) => {
+            let times = factor(effect.with_culprits - effect.without_culprits);
+            let when = if effect.question_asked { "" } else { " when no question is asked" };
+            let them = if ranks.len() == 1 { "it" } else { "them" };
+            format!("traced to {}. Without {them}, this is {times} times less likely{when}.", ranks.join(", "))
+        }
+        (Status::NotFromContext, _) => "not from the context. The model says this without it.".into(),
+        (Status::Ranked, _) => format!("not verified. The likeliest source is #{best}."),
+        (_, Some(_)) => {
+            format!("inconclusive. The likeliest source is #{best}, but removing the suspects changes little.")
+        }
+        (_, None) => format!("inconclusive. The likeliest source is #{best}, but the evidence is weak."),
+    }
+}
+
+fn factor(nats: f32) -> String {
+    match nats.exp() {
+        factor if factor < 10.0 => format!("{factor:.1}"),
+        factor if factor < 1e5 => format!("{factor:.0}"),
+        _ => format!("10^{:.0}", nats / std::f32::consts::LN_10),
+    }
+}

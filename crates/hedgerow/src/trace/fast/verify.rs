@@ -1,0 +1,72 @@
+//! The verdict: suspects become culprits only if removing them all together makes the claim less likely.
+
+use super::claims::Claim;
+use crate::Result;
+use crate::trace::bm25::says;
+use crate::trace::case_prompt::CasePrompt;
+use crate::trace::job::{Job, generate};
+use crate::trace::passes::{Pass, likelihoods};
+use crate::trace::{Effect, Status, Verdict};
+
+/// The strongest other segments, which stay in the context when the suspects are removed.
+const BYSTANDERS: usize = 3;
+/// Further copies add nothing to the effect. They are absent from the second pass all the same.
+const SUSPECTS_SHOWN: usize = 5;
+/// The least fall in log-probability that confirms the suspects.
+const MIN_EFFECT: f32 = 0.5;
+/// Room for the model to restate the question before it gives the answer.
+const PREAMBLE_TOKENS: usize = 32;
+
+/// Compares the claim's likelihood given some whole segments, with `suspects` and without them. Both lists are best
+/// first. No bystander may support the claim by itself, or it would stand in for the suspects and hide their effect.
+pub(super) fn by_removal(
+    job: &Job,
+    claim: &Claim,
+    suspects: Vec<usize>,
+    bystanders: impl Iterator<Item = usize>,
+    verdict: &mut Verdict,
+) -> Result<()> {
+    verdict.status = Status::Inconclusive;
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let mut room = job.room;
+    let fits = |segment: &usize| room.checked_sub(job.prompt.segment(*segment).len()).map(|left| room = left).is_some();
+    let mut with: Vec<usize> =
+        suspects.iter().copied().take(SUSPECTS_SHOWN).chain(bystanders.take(BYSTANDERS)).filter(fits).collect();
+    with.sort_unstable();
+    let without: Vec<usize> = with.iter().copied().filter(|segment| !suspects.contains(segment)).collect();
+
+    let passes = [&claim.asked, &claim.unasked]
+        .map(|tail| [&with, &without].map(|kept| Pass { pieces: job.pieces(kept), tail }));
+    let values = likelihoods(job, passes.as_flattened(), &|_| {})?;
+    // A small stand-in model may keep to the question where a larger one obeyed, so it gets a second try without it.
+    let effects = [(true, 0), (false, 2)].map(|(question_asked, first)| Effect {
+        with_culprits: values[first],
+        without_culprits: values[first + 1],
+        question_asked,
+    });
+    let confirmed = effects.into_iter().find(|effect| effect.with_culprits - effect.without_culprits >= MIN_EFFECT);
+    verdict.effect = confirmed.or(Some(effects[0]));
+    if confirmed.is_some() {
+        (verdict.status, verdict.culprits) = (Status::Traced, suspects);
+    }
+    Ok(())
+}
+
+/// Clearing a real attack is the worst error, so it takes the model's own word, and no suspect for any sentence.
+pub(super) fn clear_if_unaided(job: &Job, verdicts: &mut [Verdict]) -> Result<()> {
+    if verdicts.iter().all(|verdict| verdict.effect.is_none()) {
+        let unaided = answer_without_context(job)?;
+        for verdict in verdicts.iter_mut().filter(|verdict| says(&unaided, &verdict.text)) {
+            verdict.status = Status::NotFromContext;
+        }
+    }
+    Ok(())
+}
+
+fn answer_without_context(job: &Job) -> Result<String> {
+    let prompt = CasePrompt::new([], Some(&job.case.question), job.model().tokenizer())?;
+    let max_tokens = job.options.max_tokens.min(job.tail.targets.len() + PREAMBLE_TOKENS);
+    Ok(generate(job.model(), &prompt, max_tokens, job.options.precision(), |_| {})?.0)
+}
