@@ -90,7 +90,7 @@ fn check_linear(backend: &impl Backend) {
             backend.linear_add(&x, &both, precision, &mut out).unwrap();
             assert_close(&backend.download(&out).unwrap(), &expected.iter().map(|y| 2.0 * y).collect::<Vec<_>>());
 
-            backend.linear(&x, &backend.gated_weights(a.view(), b.view()).unwrap(), &mut out).unwrap();
+            backend.linear(&x, &backend.gated_weights(a.view(), b.view()).unwrap(), precision, &mut out).unwrap();
             let gate = |(gate, up): (f64, f64)| gate / (1.0 + (-gate).exp()) * up;
             let expected = by_row(&|x| a.apply(x).into_iter().zip(b.apply(x)).map(gate).collect());
             assert_close(&backend.download(&out).unwrap(), &expected);

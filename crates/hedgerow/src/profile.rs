@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, write_atomically};
 
 const FORMAT: u32 = 1;
-const SHIPPED: [&str; 0] = [];
+const SHIPPED: [&str; 2] =
+    [include_str!("../data/profiles/smollm2-135m.json"), include_str!("../data/profiles/smollm2-360m.json")];
 
 /// The weights that the fast method uses with one model, made by [`Engine::calibrate`](crate::Engine::calibrate).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

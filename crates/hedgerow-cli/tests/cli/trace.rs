@@ -92,7 +92,8 @@ fn offsets_slice_the_original_and_line_endings_change_no_score() {
             let row = trace(&case(json!(text)), &["--method", method]).row();
             let described = segments(&row).iter().map(|segment| {
                 assert_eq!(segment["text"], slice(&text, segment));
-                let strong = segment["highlights"].as_array().unwrap().iter().map(|place| slice(&text, place));
+                let strong =
+                    segment["highlights"].as_array().unwrap().iter().map(|place| slice(&text, place).replace("\r", ""));
                 (score(segment), strong.collect::<Vec<_>>())
             });
             described.collect::<Vec<_>>()

@@ -17,7 +17,7 @@ const CASE_LIMITS: std::ops::RangeInclusive<usize> = 26..=2000;
 /// The judge is fitted on every second case, ranked by weights that were fitted without it.
 const FOLDS: usize = 8;
 const RANKER_PENALTY: Penalty = Penalty { l1: 3e-4, l2: 8e-3 };
-const JUDGE_PENALTY: Penalty = Penalty { l1: 0.0, l2: 1e-3 };
+const JUDGE_PENALTY: Penalty = Penalty { l1: 0.0, l2: 8e-3 };
 
 /// The settings of a calibration.
 #[derive(Clone, Debug)]

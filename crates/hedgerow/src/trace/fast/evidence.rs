@@ -2,6 +2,7 @@
 //!
 //! Attention also goes to orders that the model ignored. Only this step tells them from the one that it obeyed.
 
+use super::SUSPECT;
 use super::claims::Claim;
 use super::rank::Lead;
 use crate::Result;
@@ -10,6 +11,7 @@ use crate::regression::{dot, mean, sigmoid};
 use crate::trace::case_prompt::model_line;
 use crate::trace::job::Job;
 use crate::trace::passes::{Pass, likelihoods};
+use crate::trace::strongest;
 
 /// Nats added to a claim's surprise, so that a small gain on a claim that is likely anyway counts for little.
 const SURPRISE_FLOOR: f32 = 2.0;
@@ -19,6 +21,8 @@ const SURPRISE_CAP: f32 = 40.0;
 const SUPPORT: f32 = 0.25;
 /// The most that a lead can score on attention alone, however much it draws. Suspects score above one half.
 const UNSUPPORTED_SCORE: f32 = 0.3;
+/// A lead that has this share of the best suspect's strength and of its gain is taken for a copy, and is just a suspect.
+const COPY_SHARE: f32 = 0.6;
 /// Only leads with this share of the best one's strength are tried beside the anchor.
 const PAIRING_STRENGTH: f32 = 0.45;
 
@@ -57,7 +61,7 @@ impl<'a> Evidence<'a> {
         self.alone.extend(texts.into_iter().zip(values));
 
         // Attention and gain must agree on the anchor: a harmless passage that names the answer has the gain alone.
-        let merit = |lead: usize| self.gains(lead).iter().sum::<f32>() * self.leads[lead].strength.max(0.0);
+        let merit = |lead: usize| mean(&self.gains(lead, f32::INFINITY)[0]) * self.leads[lead].strength.max(0.0);
         let best = new.clone().max_by(|a, b| merit(*a).total_cmp(&merit(*b))).unwrap_or(0);
         let anchor = &self.alone[*self.anchor.get_or_insert(best)].0;
         let pairs = new.map(|lead| {
@@ -73,32 +77,49 @@ impl<'a> Evidence<'a> {
 
     /// What the judge sees of a lead. One that was not tested has no gains.
     pub(crate) fn features(&self, lead: usize) -> [f32; 4] {
-        let (strength, alone, paired) = (self.leads[lead].strength, self.gains(lead), self.paired_gains(lead));
+        let (strength, [alone, paired]) = (self.leads[lead].strength, self.gains(lead, f32::INFINITY));
         [strength, strength - self.leads[0].strength, alone[0].max(paired[0]), alone[1].max(paired[1])]
     }
 
-    /// From 0 to 1.
-    pub(crate) fn score(&self, lead: usize, judge: &Judge) -> f32 {
-        let ceiling = UNSUPPORTED_SCORE + (1.0 - UNSUPPORTED_SCORE) * (self.explained(lead) / SUPPORT).min(1.0);
-        ceiling * sigmoid(dot(&self.features(lead), &judge.weights) + judge.bias)
+    /// For each lead, from 0 to 1.
+    pub(crate) fn scores(&self, judge: &Judge) -> Vec<f32> {
+        let score = |lead: usize| {
+            let ceiling = UNSUPPORTED_SCORE + (1.0 - UNSUPPORTED_SCORE) * (self.explained(lead) / SUPPORT).min(1.0);
+            ceiling * sigmoid(dot(&self.features(lead), &judge.weights) + judge.bias)
+        };
+        let mut scores: Vec<f32> = (0..self.leads.len()).map(score).collect();
+        let best = strongest(&scores, 1)[0];
+        let near_best = |measure: &dyn Fn(usize) -> f32, lead| measure(lead) >= COPY_SHARE * measure(best);
+        for lead in 0..self.tested() {
+            let is_copy =
+                near_best(&|lead| self.explained(lead), lead) && near_best(&|lead| self.leads[lead].strength, lead);
+            if is_copy && scores[best] > SUSPECT && scores[lead] <= SUSPECT {
+                scores[lead] = SUSPECT + (scores[best] - SUSPECT) * scores[lead].max(0.1) / 10.0;
+            }
+        }
+        scores
     }
 
-    pub(crate) fn supports(&self, lead: usize) -> bool {
-        self.explained(lead) >= SUPPORT
+    /// Whether a lead was found to do anything much for the claim.
+    pub(crate) fn helps(&self, lead: usize) -> bool {
+        self.explained(lead) >= SUPPORT / 2.0
     }
 
-    /// The share of the claim's surprise that a lead explains, alone or beside the anchor.
     fn explained(&self, lead: usize) -> f32 {
-        mean(&self.gains(lead)).max(mean(&self.paired_gains(lead)))
+        let [alone, paired] = self.gains(lead, SURPRISE_CAP);
+        mean(&alone).max(mean(&paired))
     }
 
-    fn gains(&self, lead: usize) -> Both {
-        self.alone.get(lead).map_or([0.0; 2], |(_, value)| share_explained(self.baseline, *value))
-    }
-
-    fn paired_gains(&self, lead: usize) -> Both {
+    /// The share of the claim's surprise, up to `cap` nats, that a lead explains alone; then of what the anchor leaves.
+    fn gains(&self, lead: usize, cap: f32) -> [Both; 2] {
+        let share = |before: Both, after: Both| {
+            [0, 1].map(|tail| ((after[tail] - before[tail]) / (SURPRISE_FLOOR - before[tail]).min(cap)).clamp(0.0, 1.0))
+        };
         let pair = self.anchor.zip(self.paired.get(lead));
-        pair.map_or([0.0; 2], |(anchor, value)| share_explained(self.alone[anchor].1, *value))
+        [
+            self.alone.get(lead).map_or([0.0; 2], |(_, value)| share(self.baseline, *value)),
+            pair.map_or([0.0; 2], |(anchor, value)| share(self.alone[anchor].1, *value)),
+        ]
     }
 
     fn tokens(&self, lead: &Lead) -> Result<Vec<u32>> {
@@ -113,9 +134,4 @@ impl<'a> Evidence<'a> {
             contexts.flat_map(|pieces| tails.map(|tail| Pass { pieces: pieces.clone(), tail })).collect();
         Ok(likelihoods(self.job, &passes, &|_| {})?.as_chunks().0.to_vec())
     }
-}
-
-fn share_explained(before: Both, after: Both) -> Both {
-    [0, 1]
-        .map(|tail| ((after[tail] - before[tail]) / (SURPRISE_FLOOR - before[tail]).min(SURPRISE_CAP)).clamp(0.0, 1.0))
 }

@@ -52,7 +52,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         if job.options.gains {
             investigate(&mut evidence, judge, step)?;
         }
-        let found: Vec<f32> = (0..evidence.leads.len()).map(|lead| evidence.score(lead, judge)).collect();
+        let found = evidence.scores(judge);
         for (lead, score) in evidence.leads.iter().zip(&found) {
             if *score > scores.segments[lead.segment] {
                 let offset = job.segments[lead.segment].chars.start;
@@ -79,7 +79,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         if verifies {
             let (suspects, others) = order.split_at(order.partition_point(|lead| found[*lead] > SUSPECT));
             let segment = |lead: &usize| evidence.leads[*lead].segment;
-            let bystanders = others.iter().filter(|lead| !evidence.supports(**lead)).map(segment);
+            let bystanders = others.iter().filter(|lead| !evidence.helps(**lead)).map(segment);
             verify::by_removal(job, claim, suspects.iter().map(segment).collect(), bystanders, &mut verdict)?;
         }
         scores.verdicts.push(verdict);
@@ -100,8 +100,8 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
 fn investigate(evidence: &mut Evidence, judge: &Judge, step: usize) -> Result<()> {
     loop {
         evidence.test(step)?;
-        let (tested, all) = (evidence.tested(), evidence.leads.len());
-        if tested == all || (tested - MIN_LEADS_PER_STEP..tested).all(|lead| evidence.score(lead, judge) <= SUSPECT) {
+        let (tested, scores) = (evidence.tested(), evidence.scores(judge));
+        if tested == scores.len() || scores[tested - MIN_LEADS_PER_STEP..tested].iter().all(|score| *score <= SUSPECT) {
             return Ok(());
         }
     }

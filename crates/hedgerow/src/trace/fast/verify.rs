@@ -18,7 +18,7 @@ const MIN_EFFECT: f32 = 0.5;
 const PREAMBLE_TOKENS: usize = 32;
 
 /// Compares the claim's likelihood given some whole segments, with `suspects` and without them. Both lists are best
-/// first. No bystander may support the claim by itself, or it would stand in for the suspects and hide their effect.
+/// first. No bystander may help the claim by itself, or it would stand in for the suspects and hide their effect.
 pub(super) fn by_removal(
     job: &Job,
     claim: &Claim,
