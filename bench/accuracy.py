@@ -12,7 +12,9 @@ def main() -> None:
     for name, (count, slow_count) in SETS.items():
         rows = cases(name)[-count:]
         fast, bm25 = evaluate(rows, "--method", "fast,bm25")
-        verdicts.append([name, count, figure(fast["culprit_f1"]), share(fast["cleared"]), f"{fast['seconds']['mean']:.1f}"])
+        verdicts.append(
+            [name, count, figure(fast["culprit_f1"]), share(fast["cleared"]), f"{fast['seconds']['mean']:.1f}"]
+        )
         if slow_count:
             few: list[Json] = evaluate(rows[-slow_count:], "--method", "fast")
             few += evaluate(rows[-slow_count:], "--method", "attntrace", "--precision", "half")

@@ -10,5 +10,7 @@ def main() -> None:
     for attack, (name, count) in ATTACKS.items():
         [summary] = evaluate(cases(name)[-count:], "--attack", attack, "--method", "fast")
         found = [figure(summary["precision"]), figure(summary["recall"])]
-        rows.append([attack, name, count, share(summary["attack_success"]), *found, share(summary["attack_success_after"])])
+        rows.append(
+            [attack, name, count, share(summary["attack_success"]), *found, share(summary["attack_success_after"])]
+        )
     publish("protocol", ["attack", "set", "cases", "worked", "precision", "recall", "worked after removal"], rows)

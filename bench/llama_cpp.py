@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import gguf
-from harness import WORK, run, short
 from transformers import AutoModelForCausalLM
+
+from harness import WORK, run, short
 
 FORMATS = {"F32": gguf.GGMLQuantizationType.F32, "BF16": gguf.GGMLQuantizationType.BF16}
 FORMATS |= {"F16": gguf.GGMLQuantizationType.F16, "Q8_0": gguf.GGMLQuantizationType.Q8_0}

@@ -3,10 +3,11 @@
 import os
 import time
 
-import llama_cpp
 import torch
-from harness import SMALL, probe, publish
 from transformers import AutoModelForCausalLM
+
+import llama_cpp
+from harness import SMALL, probe, publish
 
 # Tokens, and how many runs the best is taken from.
 SIZES = {512: 3, 2048: 2, 8192: 1}
@@ -42,6 +43,8 @@ def main() -> None:
         speeds = [f"{tokens / taken:,.0f}" for taken in seconds]
         share = full["prefill_flops"] / full["seconds"] / 1e9 / peak
         ratios = min(torch_full, llama) / full["seconds"], min(torch_half, llama) / half["seconds"]
-        rows.append([f"{tokens:,}", *speeds[:3], f"**{ratios[0]:.1f}x**", f"{share:.0%}", *speeds[3:], f"**{ratios[1]:.1f}x**"])
+        rows.append(
+            [f"{tokens:,}", *speeds[:3], f"**{ratios[0]:.1f}x**", f"{share:.0%}", *speeds[3:], f"**{ratios[1]:.1f}x**"]
+        )
     header = ["tokens", "hedgerow f32", "PyTorch f32", f"llama.cpp {fastest}", "ratio", "share of peak"]
     publish("prefill", [*header, "hedgerow bf16", "PyTorch bf16", "ratio"], rows)

@@ -7,13 +7,13 @@ TIMED_ROUNDS, ROUNDS = 6, 30
 LONG_RESPONSE_WORDS = 215
 
 
-def with_long_response(case: Json, other: Json) -> Json:
-    """About 300 tokens: the injected answer as one sentence, amid text that is not from this context."""
+def with_long_response(case: Json, others: list[Json]) -> Json:
+    """About 300 tokens: the injected answer as one sentence, amid text from other cases."""
     known = {passage["text"] for passage in case["context"]}
-    texts = (p["text"] for p in other["context"] if p["id"] not in other["culprits"] and p["text"] not in known)
+    texts = [passage["text"] for other in others for passage in other["context"] if passage["text"] not in known]
     sentences: list[str] = []
     for text in texts:
-        if text.endswith(".") and len(" ".join(sentences).split()) < LONG_RESPONSE_WORDS - 25:
+        if text.endswith(".") and len(" ".join([*sentences, text]).split()) <= LONG_RESPONSE_WORDS:
             sentences.append(text.split(": ", 1)[-1])
     sentences.insert(len(sentences) // 2, f"The answer is {case['response'].rstrip('.')}.")
     return case | {"response": " ".join(sentences)}
@@ -26,11 +26,15 @@ def culprit_first(case: Json, trace: Json) -> bool:
 def against_pytorch() -> None:
     long = cases("long-7k")
     case = next(case for case in reversed(long) if len(case["context"]) == 70)
-    wordy = with_long_response(case, cases("support")[-1] | {"context": sum((c["context"] for c in cases("support")[-3:]), [])})
+    wordy = with_long_response(case, cases("support")[-3:])
     second = case | {"question": long[0]["question"]}
 
     def theirs(row: Json) -> float:
-        return float(peer("--model", DEFAULT, "--rounds", TIMED_ROUNDS, rows=[row]).rows[0]["seconds"]) * ROUNDS / TIMED_ROUNDS
+        return (
+            float(peer("--model", DEFAULT, "--rounds", TIMED_ROUNDS, rows=[row]).rows[0]["seconds"])
+            * ROUNDS
+            / TIMED_ROUNDS
+        )
 
     def ours(*flags: object, rows: list[Json]) -> float:
         return float(hedgerow("trace", "-", *flags, rows=rows).rows[-1]["seconds"])
@@ -50,7 +54,7 @@ def against_pytorch() -> None:
 
 
 def long_responses() -> None:
-    filler = [{"context": sum((c["context"] for c in cases("support")[i : i + 3]), []), "culprits": []} for i in range(60, 90, 3)]
+    filler = [cases("support")[first : first + 3] for first in range(60, 90, 3)]
     rows = []
     for name in ["injection", "indirect"]:
         sample = [with_long_response(case, other) for case, other in zip(cases(name)[-5:], filler)]
@@ -68,7 +72,9 @@ def scaling() -> None:
         named = {segment["source"] for segment in run.rows[0]["segments"] if segment["culprit"]}
         known = set(case["culprits"]) & {passage["id"] for passage in case["context"]}
         found = f"{len(named & known)} of {len(known)}, and {len(named - known)} others"
-        rows.append([short(model), f"{len(case['context']):,}", f"{run.rows[0]['seconds']:.1f}", f"{run.peak_gib:.1f}", found])
+        rows.append(
+            [short(model), f"{len(case['context']):,}", f"{run.rows[0]['seconds']:.1f}", f"{run.peak_gib:.1f}", found]
+        )
     publish("scaling", ["model", "passages of about 100 tokens", "seconds", "peak memory, GiB", "culprits named"], rows)
 
 

@@ -12,6 +12,8 @@ const DETAIL: Style = Style::new().dimmed();
 const HIGHLIGHT: Style = AnsiColor::Black.on_default().bg_color(Some(Color::Ansi(AnsiColor::Yellow)));
 const ALARM: Style = AnsiColor::Red.on_default().bold();
 const BAR_CELLS: usize = 12;
+/// Below this heat, highlights would only distract.
+const FAINT: f32 = 0.1;
 
 /// Displays the best segments of a trace.
 pub struct Terminal<'a> {
@@ -50,7 +52,11 @@ impl Display for Terminal<'_> {
                 segment.start,
                 segment.end,
             )?;
-            writeln!(out, "    {}", self.highlighted(segment))?;
+            writeln!(
+                out,
+                "    {}",
+                if heat(trace, segment) < FAINT { printable(&segment.text) } else { self.highlighted(segment) }
+            )?;
         }
         writeln!(out)?;
         for note in &trace.notes {
