@@ -36,6 +36,12 @@ pub fn run(args: &Args, common: &Common) -> Result<ExitCode> {
     let engine = common.load_model()?;
     let path = args.out.clone().or_else(|| engine.profile_path()).ok_or("there is no home folder; give --out")?;
     hedgerow::check_writable(&path)?;
+    if path
+        .canonicalize()
+        .is_ok_and(|out| args.data.iter().any(|data| data.canonicalize().is_ok_and(|data| data == out)))
+    {
+        return Err("--out is one of the --data files".into());
+    }
 
     let (started, bar) = (Instant::now(), Bar::for_work(&common.model));
     let Calibration { profile, heads, layers, culprit_first, .. } =

@@ -52,20 +52,32 @@ impl Iterator for Values<'_> {
         let line = self.line;
         let mut stream = Deserializer::from_str(self.rest).into_iter();
         let value = stream.next()?;
-        self.advance(match value {
-            Ok(_) => stream.byte_offset(),
-            // Only a row of JSON Lines starts in the first column, so a broken indented file gives one error.
-            Err(_) => self.rest.find("\n{").unwrap_or(self.rest.len()),
-        });
-        Some((line, value.map_err(|error| syntax_error(&error, line))))
+        let error = match value {
+            Ok(value) => {
+                self.advance(stream.byte_offset());
+                return Some((line, Ok(value)));
+            }
+            Err(error) => error,
+        };
+        // Only a row of JSON Lines starts in the first column, so a broken indented file gives one error.
+        let starts_row = |(at, _): &(usize, &str)| self.rest[at + 1..].starts_with(['{', '\u{feff}']);
+        let next_row = self.rest.match_indices(['\n', '\r']).find(starts_row).map_or(self.rest.len(), |(at, _)| at);
+        let last_line = line + self.rest[..next_row].trim_end().matches('\n').count();
+        self.advance(next_row);
+        Some((line, Err(syntax_error(&error, line, last_line))))
     }
 }
 
-fn syntax_error(error: &serde_json::Error, first_line: usize) -> Error {
+fn syntax_error(error: &serde_json::Error, first_line: usize, last_line: usize) -> Error {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     let line = first_line + error.line().saturating_sub(1);
-    Error::Invalid(format!("not valid JSON: {cause} at line {line}, column {}", error.column()))
+    let skipped = if last_line > first_line {
+        format!("; lines {first_line} to {last_line} were skipped")
+    } else {
+        String::new()
+    };
+    Error::Invalid(format!("not valid JSON: {cause} at line {line}, column {}{skipped}", error.column()))
 }
 
 fn case(row: Value, id: &mut String) -> Result<Case, Error> {

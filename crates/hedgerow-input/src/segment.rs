@@ -4,7 +4,10 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use crate::Passage;
-use crate::words::{paragraphs, sentences, words};
+use crate::words::{paragraphs, sentences, trimmed, words};
+
+/// At the default target length.
+const MAX_SEGMENT_BYTES: usize = 4096;
 
 /// What a segment is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
@@ -59,7 +62,7 @@ impl Segmentation {
                 character += passage.text[std::mem::replace(&mut byte, end)..end].chars().count();
                 character
             };
-            for bytes in self.ranges(passage) {
+            for bytes in refine(&passage.text, self.ranges(passage), |part| self.cap(part)) {
                 segments.push(Segment {
                     passage: index,
                     chars: chars_before(bytes.start)..chars_before(bytes.end),
@@ -68,6 +71,24 @@ impl Segmentation {
             }
         }
         segments
+    }
+
+    /// Few words can still be any number of bytes: tag characters, stacked marks, or a sea of white space. A token
+    /// is at least a byte, so this keeps hostile text from making a segment that the model cannot hold.
+    fn cap(&self, text: &str) -> Vec<Range<usize>> {
+        let limit = MAX_SEGMENT_BYTES.max(self.words.get().saturating_mul(MAX_SEGMENT_BYTES / 100));
+        if self.unit == Unit::Passage || text.len() <= limit {
+            return std::iter::once(0..text.len()).collect();
+        }
+        let (mut start, mut pieces) = (0, Vec::new());
+        while start < text.len() {
+            let rest = &text[start..];
+            let most = rest.floor_char_boundary(limit);
+            let space = rest[..most].rfind(char::is_whitespace).filter(|space| most < rest.len() && *space > most / 2);
+            let end = start + space.unwrap_or(most);
+            pieces.extend(trimmed(text, std::mem::replace(&mut start, end)..end));
+        }
+        pieces
     }
 
     fn ranges(&self, passage: &Passage) -> Vec<Range<usize>> {

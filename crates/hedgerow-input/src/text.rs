@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::Error;
 
 /// The largest file that is read.
-pub const MAX_FILE_BYTES: usize = 1 << 30;
+pub const MAX_FILE_BYTES: usize = 256 << 20;
 
 /// Reads all of `source`. A byte order mark chooses the encoding and is not part of the text.
 pub fn read_text(source: impl Read) -> Result<String, Error> {

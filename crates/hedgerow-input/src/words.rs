@@ -59,6 +59,7 @@ pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
             unwrapped.push_str(&text[line]);
         }
     }
+    let unwrapped = break_long_runs(&unwrapped);
     let mut sentences: Vec<Range<usize>> = Vec::new();
     let parts = unwrapped.split_sentence_bound_indices();
     for part in parts.filter_map(|(start, part)| trimmed(text, start..start + part.len())) {
@@ -68,6 +69,22 @@ pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
         }
     }
     sentences
+}
+
+/// After a full stop the rules look ahead for a letter from every character, which is quadratic in a run with none.
+/// This writes letters over a part of each such run, and keeps all offsets.
+fn break_long_runs(text: &str) -> String {
+    let (mut broken, mut run) = (String::with_capacity(text.len()), 0);
+    for letter in text.chars() {
+        run = if letter.is_alphabetic() { 0 } else { run + 1 };
+        if run > MAX_WORD_BYTES && !".!?。！？".contains(letter) {
+            broken.extend(std::iter::repeat_n('x', letter.len_utf8()));
+            run = 0;
+        } else {
+            broken.push(letter);
+        }
+    }
+    broken
 }
 
 /// An initial, as in "J. K." or "U.S.", or a title.
@@ -85,7 +102,7 @@ fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     breaks.map(|(at, _)| at + 1).chain([text.len()]).scan(0, |start, end| Some(std::mem::replace(start, end)..end))
 }
 
-fn trimmed(text: &str, range: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn trimmed(text: &str, range: Range<usize>) -> Option<Range<usize>> {
     let part = &text[range.clone()];
     let start = range.start + part.find(|letter: char| !letter.is_whitespace())?;
     Some(start..range.start + part.trim_end().len())

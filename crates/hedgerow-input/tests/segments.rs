@@ -39,9 +39,13 @@ fn a_chunk_stays_whole_up_to_200_words() {
 }
 
 #[test]
-fn text_with_no_break_at_all_is_still_split() {
-    for unit in [Unit::Auto, Unit::Paragraph, Unit::Sentence, Unit::Words] {
-        assert!(texts(Passage::chunk("", "x".repeat(100_000)), unit, 100).iter().all(|text| text.len() <= 64_000));
+fn hostile_runs_still_give_segments_of_a_bounded_size() {
+    let runs =
+        ["x", "\u{e0041}", "\u{301}", " ", "\t\u{a0}", ")"].map(|unit| format!("A word.{} B", unit.repeat(50_000)));
+    for (run, unit) in runs.iter().flat_map(|run| [Unit::Auto, Unit::Sentence, Unit::Words].map(|unit| (run, unit))) {
+        let texts = texts(Passage::chunk("", run), unit, 100);
+        assert!(texts.iter().all(|text| text.len() <= 4096));
+        assert_eq!(texts.concat().split_whitespace().collect::<String>(), run.split_whitespace().collect::<String>());
     }
 }
 

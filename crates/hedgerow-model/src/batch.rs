@@ -66,7 +66,16 @@ impl<'a> Sequence<'a> {
     /// Places `earlier` at the present position, wherever it was encoded, and moves past it.
     pub fn after(mut self, earlier: impl Into<Earlier<'a>>) -> Self {
         let earlier = earlier.into();
-        self.earlier.push((earlier, self.position));
+        match (self.earlier.last_mut(), earlier) {
+            // Joined here, or a chain of n sequences would hold n² entries.
+            (Some((Earlier::Rows(last), at)), Earlier::Rows(next))
+                if [last.first, last.encoded_at, *at].map(|start| start + last.len)
+                    == [next.first, next.encoded_at, self.position] =>
+            {
+                last.len += next.len;
+            }
+            _ => self.earlier.push((earlier, self.position)),
+        }
         self.position += match earlier {
             Earlier::Rows(rows) => rows.len,
             Earlier::Block(block) => block.len,

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 /// Writes under a temporary name and renames, so that a crash or a full disk spoils no existing file.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
+        // Renaming onto a symbolic link would replace the link and not its target.
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let mut file = temporary_beside(path)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;

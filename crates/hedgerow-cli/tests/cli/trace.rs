@@ -174,6 +174,9 @@ fn hostile_text_stays_text_in_the_page_and_errors_are_listed() {
     let page = fs::read_to_string(&path).unwrap();
     assert!(page.contains("alert(1)") && page.contains("Not traced:") && page.contains("default-src 'none'"));
     assert!(!["<script", "<img", "onerror=\"", "\u{202e}"].iter().any(|markup| page.contains(markup)));
+    let cases = folder.path().join("cases.json");
+    fs::write(&cases, row.to_string()).unwrap();
+    Outcome::of(tiny(&["trace", "-", "--html"]).arg(&cases), &row).assert_fails("will not be replaced");
     Outcome::of(tiny(&["trace", "-", "--html"]).arg(folder.path()), row).assert_fails("not an ordinary file");
 }
 

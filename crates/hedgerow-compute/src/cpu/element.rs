@@ -69,21 +69,3 @@ impl Element for f16 {
         vectors
     }
 }
-
-/// Two bf16 numbers, multiplied by two others in one AVX-512 instruction. The left operand holds such pairs too.
-#[cfg(target_arch = "x86_64")]
-impl Element for [bf16; 2] {
-    #[inline(always)]
-    unsafe fn load<I: Isa, const V: usize, const ODD: bool>(isa: I, panel: *const Self, row: usize) -> [I::F32; V] {
-        // SAFETY: a pair has the size of an `f32`.
-        unsafe { f32::load::<I, V, ODD>(isa, panel.cast(), row) }
-    }
-
-    #[inline(always)]
-    unsafe fn multiply_add<I: Isa>(_: I, left: I::F32, right: I::F32, sum: I::F32) -> I::F32 {
-        use std::mem::transmute_copy as cast;
-        assert_eq!(lanes::<I>(), 16);
-        // SAFETY: all are 512 plain bits, and the caller vouches for the instruction.
-        unsafe { cast(&std::arch::x86_64::_mm512_dpbf16_ps(cast(&sum), cast(&left), cast(&right))) }
-    }
-}

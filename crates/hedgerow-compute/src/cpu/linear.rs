@@ -1,10 +1,8 @@
 //! Linear layers: blocks of rows times packed panels, with the bias, gate and residual applied on the way out.
 
 use std::ops::Range;
-use std::sync::PoisonError;
 
 use half::{bf16, f16};
-use rayon::prelude::*;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_vecmath::Silu;
@@ -12,10 +10,9 @@ use rten_vecmath::Silu;
 use super::element::Element;
 use super::kernel::{Left, Sums, TILE_ROWS, multiply};
 use super::memory::{Matrix, SharedMatrix};
-use super::rows::Narrow;
 use super::simd::{lanes, panel_vectors, with_scratch};
 use super::weights::Weights;
-use super::{Cpu, TASK_ROWS, for_each_task};
+use super::{Cpu, for_each_task};
 use crate::{Dtype, Precision, Result};
 
 /// Rows that share one fetch of a panel.
@@ -40,30 +37,29 @@ impl Cpu {
         out: &mut Matrix,
     ) -> Result {
         assert_eq!((x.rows, x.cols, out.cols), (out.rows, weights.inputs, weights.outputs));
-        #[cfg(target_arch = "x86_64")]
-        if let (Precision::Half, Dtype::Bf16, Some(paired)) = (precision, weights.dtype, self.simd.paired_bf16()) {
-            // Taken, not locked: a thread that waits for other tasks may meanwhile start another product.
-            let spare = || self.narrowed.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut narrowed = std::mem::take(&mut *spare());
-            narrowed.reshape(x.rows, x.cols.div_ceil(2))?;
-            let outputs = narrowed.values_mut().par_chunks_mut(TASK_ROWS * x.cols.div_ceil(2));
-            x.values().par_chunks(TASK_ROWS * x.cols).zip(outputs).for_each(|(rows, out)| {
-                self.simd.run(Narrow { x: rows, cols: x.cols, out: bytemuck::cast_slice_mut(out) });
-            });
-            for_each_block(&narrowed, weights, write, out, |block| paired.run(Typed::<[bf16; 2]>::new(block)));
-            *spare() = narrowed;
-            return Ok(());
+        match (precision, weights.dtype, &self.paired) {
+            (Precision::Half, Dtype::Bf16, Some(paired)) => return paired.multiply_into(x, weights, write, out),
+            (_, Dtype::F32, _) => {
+                for_each_block(x, weights, write, out, |block| self.simd.run(Typed::<f32>::new(block)))
+            }
+            (_, Dtype::F16, _) => {
+                for_each_block(x, weights, write, out, |block| self.simd.run(Typed::<f16>::new(block)))
+            }
+            (_, Dtype::Bf16, _) => {
+                for_each_block(x, weights, write, out, |block| self.simd.run(Typed::<bf16>::new(block)))
+            }
         }
-        for_each_block(x, weights, write, out, |block| match weights.dtype {
-            Dtype::F32 => self.simd.run(Typed::<f32>::new(block)),
-            Dtype::F16 => self.simd.run(Typed::<f16>::new(block)),
-            Dtype::Bf16 => self.simd.run(Typed::<bf16>::new(block)),
-        });
         Ok(())
     }
 }
 
-fn for_each_block(x: &Matrix, weights: &Weights, write: Write, out: &mut Matrix, run: impl Fn(Block) + Sync) {
+pub(super) fn for_each_block(
+    x: &Matrix,
+    weights: &Weights,
+    write: Write,
+    out: &mut Matrix,
+    run: impl Fn(Block) + Sync,
+) {
     if x.rows == 0 {
         return;
     }
@@ -77,7 +73,7 @@ fn for_each_block(x: &Matrix, weights: &Weights, write: Write, out: &mut Matrix,
 }
 
 /// One task: some rows times one panel.
-struct Block<'a> {
+pub(super) struct Block<'a> {
     x: &'a Matrix,
     rows: Range<usize>,
     weights: &'a Weights,
@@ -88,10 +84,10 @@ struct Block<'a> {
 }
 
 /// A task with all the panels, as numbers of their own format.
-struct Typed<'a, E>(Block<'a>, &'a [E]);
+pub(super) struct Typed<'a, E>(Block<'a>, &'a [E]);
 
 impl<'a, E: Element> Typed<'a, E> {
-    fn new(block: Block<'a>) -> Self {
+    pub(super) fn new(block: Block<'a>) -> Self {
         let panels = bytemuck::cast_slice(&block.weights.pages);
         Self(block, panels)
     }

@@ -5,6 +5,8 @@ mod element;
 mod kernel;
 mod linear;
 mod memory;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_paired.rs")]
+mod paired;
 mod plan;
 mod rows;
 mod scores;
@@ -14,13 +16,13 @@ mod weights;
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 use rten_vecmath::{MaxNum, SumExpSub};
 
 use self::linear::Write;
 use self::memory::{KeyValues, Matrix};
+use self::paired::PairedBf16;
 use self::plan::Plan;
 use self::rows::{Normalize, Rotate};
 use self::scores::Operands;
@@ -36,15 +38,14 @@ pub struct Cpu {
     pool: rayon::ThreadPool,
     simd: InstructionSet,
     lanes: usize,
-    /// Reused for the inputs of half-precision products.
-    narrowed: Mutex<Matrix>,
+    paired: Option<PairedBf16>,
 }
 
 impl Cpu {
     /// Starts `threads` workers, or one per core.
     pub fn new(threads: Option<NonZeroUsize>, simd: InstructionSet) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build()?;
-        Ok(Self { pool, simd, lanes: simd.lanes(), narrowed: Mutex::default() })
+        Ok(Self { pool, simd, lanes: simd.lanes(), paired: PairedBf16::detect().filter(|_| simd.is_best()) })
     }
 }
 
@@ -60,7 +61,12 @@ impl Backend for Cpu {
     type Plan = Plan;
 
     fn enter<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        self.pool.install(work)
+        if rayon::current_thread_index().is_none() || self.pool.current_thread_index().is_some() {
+            return self.pool.install(work);
+        }
+        // A worker of another pool would take on more of its own jobs while it waited, with the caller's locks held.
+        let joined = std::thread::scope(|scope| scope.spawn(|| self.pool.install(work)).join());
+        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     fn weights(&self, parts: &[Projection]) -> Result<Weights> {

@@ -1,4 +1,4 @@
-//! Operations on one row at a time: norms, rotation and rounding.
+//! Operations on one row at a time: norms and rotation.
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
@@ -75,27 +75,4 @@ fn inverse_rms<I: Isa>(isa: I, x: &[f32], epsilon: f32) -> f32 {
         squares = ops.mul_add(vector, vector, squares);
     }
     (ops.sum(squares) / x.len() as f32 + epsilon).sqrt().recip()
-}
-
-/// Rounds whole rows to the bits of bf16 numbers, padding each row to an even length.
-#[cfg(target_arch = "x86_64")]
-pub(super) struct Narrow<'a> {
-    pub x: &'a [f32],
-    pub cols: usize,
-    pub out: &'a mut [u16],
-}
-
-#[cfg(target_arch = "x86_64")]
-impl SimdOp for Narrow<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn eval<I: Isa>(self, _: I) {
-        for (x, out) in self.x.chunks_exact(self.cols).zip(self.out.chunks_exact_mut(self.cols.next_multiple_of(2))) {
-            out[self.cols..].fill(0);
-            for (out, x) in out.iter_mut().zip(x) {
-                *out = half::bf16::from_f32_const(*x).to_bits();
-            }
-        }
-    }
 }

@@ -49,11 +49,9 @@ impl InstructionSet {
         }
     }
 
-    /// The processor's own bf16 products, if it has them and they were not ruled out.
-    #[cfg(target_arch = "x86_64")]
-    pub(super) fn paired_bf16(self) -> Option<PairedBf16> {
-        let usable = matches!(self.0, Kind::Best) && is_x86_feature_detected!("avx512bf16");
-        isa::Avx512Isa::new().filter(|_| usable).map(PairedBf16)
+    /// Whether the processor may use all that it has.
+    pub(super) fn is_best(self) -> bool {
+        matches!(self.0, Kind::Best)
     }
 
     /// Numbers per vector.
@@ -66,23 +64,6 @@ impl InstructionSet {
             }
         }
         self.run(Lanes)
-    }
-}
-
-/// Proof that the processor has AVX-512 with bf16 products.
-#[cfg(target_arch = "x86_64")]
-#[derive(Clone, Copy)]
-pub(super) struct PairedBf16(isa::Avx512Isa);
-
-#[cfg(target_arch = "x86_64")]
-impl PairedBf16 {
-    pub(super) fn run<Op: SimdOp>(self, op: Op) -> Op::Output {
-        #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512bf16,f16c")]
-        fn with_bf16<Op: SimdOp>(isa: isa::Avx512Isa, op: Op) -> Op::Output {
-            op.eval(isa)
-        }
-        // SAFETY: this value exists only where the processor has these features.
-        unsafe { with_bf16(self.0, op) }
     }
 }
 

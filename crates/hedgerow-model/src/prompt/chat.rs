@@ -10,6 +10,8 @@ pub struct Chat<'a> {
     pub messages: Vec<Message<'a>>,
     /// Tool definitions in OpenAI's shape.
     pub tools: &'a [Value],
+    /// Asks a model that reasons aloud by default, such as Qwen3, to answer at once.
+    pub skip_thinking: bool,
 }
 
 /// Who speaks.

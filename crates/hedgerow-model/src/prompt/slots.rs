@@ -37,7 +37,8 @@ impl<'a> Slots<'a> {
         let mut slots = Self { tokenizer, texts: Vec::new() };
         let tools = chat.tools.iter().map(|tool| slots.json(tool)).collect();
         let messages = chat.messages.iter().map(|message| slots.message(message)).collect();
-        (RenderInput { messages, tools, add_generation_prompt: true, ..RenderInput::default() }, slots)
+        let extra = chat.skip_thinking.then(|| ("enable_thinking".to_owned(), false.into())).into_iter().collect();
+        (RenderInput { messages, tools, extra, add_generation_prompt: true, ..RenderInput::default() }, slots)
     }
 
     /// Cuts the template's output at the placeholders and fills them. Text that the template left out is an error.

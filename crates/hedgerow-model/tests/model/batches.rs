@@ -103,6 +103,14 @@ fn threads_do_not_change_a_single_bit() {
 }
 
 #[test]
+fn a_model_can_be_called_from_another_thread_pool() {
+    use rayon::prelude::*;
+    let (model, tokens) = (load("llama3"), some_tokens(50));
+    let expected = logits(&model, &tokens, 1);
+    assert!((0..64).into_par_iter().with_max_len(1).all(|_| logits(&model, &tokens, 1) == expected));
+}
+
+#[test]
 fn impossible_batches_are_errors() {
     let model = load("smollm2");
     let run = |sequence| {

@@ -70,8 +70,10 @@ fn check(model: &Model, folder: &Path) {
     assert!(!golden.chats.is_empty());
     for expected in &golden.chats {
         let tools = expected.tools.as_deref().unwrap_or_default();
-        let prompt =
-            Prompt::new(&Chat { messages: expected.messages.iter().map(message).collect(), tools }, model.tokenizer());
+        let prompt = Prompt::new(
+            &Chat { messages: expected.messages.iter().map(message).collect(), tools, skip_thinking: false },
+            model.tokenizer(),
+        );
         let ids = expected.tokenizer_json_ids.as_ref().unwrap_or(&expected.ids);
         assert_eq!(prompt.unwrap().ids(), ids, "{name}: {}", expected.name);
     }

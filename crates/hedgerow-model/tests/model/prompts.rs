@@ -108,6 +108,16 @@ fn offsets_cover_the_text_in_order() {
 }
 
 #[test]
+fn a_reasoning_model_can_be_asked_to_answer_at_once() {
+    let model = load("qwen3");
+    let [thinking, direct] = [false, true].map(|skip_thinking| {
+        let chat = Chat { messages: vec![Message::new(Role::User, [Part::Text("Hello")])], tools: &[], skip_thinking };
+        model.tokenizer().decode(Prompt::new(&chat, model.tokenizer()).unwrap().ids()).unwrap()
+    });
+    assert!(direct.contains("</think>") && !thinking.contains("</think>"));
+}
+
+#[test]
 fn arguments_given_as_a_string_are_not_encoded_twice() {
     let (model, object) = (load("qwen25"), json!({"city": "São \"Paulo\"", "days": [1, 2]}));
     let ids = |arguments: &Value| prompt(&model, tool_turns(&[arguments], "Sunny")).unwrap().ids().to_vec();

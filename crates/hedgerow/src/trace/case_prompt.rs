@@ -17,6 +17,16 @@ impl CasePrompt {
         question: Option<&str>,
         tokenizer: &Tokenizer,
     ) -> Result<Self> {
+        Self::with_thinking(segments, question, false, tokenizer)
+    }
+
+    /// With `thinking`, a reasoning model's template keeps its default and expects a thought before the answer.
+    pub(crate) fn with_thinking<'a>(
+        segments: impl IntoIterator<Item = &'a str>,
+        question: Option<&str>,
+        thinking: bool,
+        tokenizer: &Tokenizer,
+    ) -> Result<Self> {
         let mut lines: Vec<String> = segments.into_iter().map(model_line).collect();
         if lines.is_empty() {
             // An empty span still shows where the prefix ends.
@@ -27,7 +37,7 @@ impl CasePrompt {
             .into_iter()
             .chain(lines.iter().map(|line| Part::Span(line)))
             .chain(question.as_deref().map(Part::Text));
-        let chat = Chat { messages: vec![Message::new(Role::User, parts)], ..Chat::default() };
+        let chat = Chat { messages: vec![Message::new(Role::User, parts)], tools: &[], skip_thinking: !thinking };
         let prompt = Self { prompt: Prompt::new(&chat, tokenizer)? };
         if prompt.prompt.spans().len() != lines.len() || prompt.suffix().len() < 1 + usize::from(question.is_some()) {
             return Err(Error::Untraceable(

@@ -6,7 +6,7 @@ use hedgerow_input::{Case, Segment};
 use hedgerow_model::{Batch, Model, Precision};
 
 use super::case_prompt::{CasePrompt, model_text, segment_text};
-use super::{Highlight, Progress, TraceOptions, Verdict};
+use super::{Highlight, Method, Progress, TraceOptions, Verdict};
 use crate::{Engine, Error, Result};
 
 pub(crate) struct Job<'a> {
@@ -62,7 +62,9 @@ impl<'a> Job<'a> {
         let model = &engine.model;
         let segments = options.segmentation.split(&case.context);
         let texts = segments.iter().map(|segment| segment_text(case, segment));
-        let prompt = CasePrompt::new(texts, Some(&case.question), model.tokenizer())?;
+        // The published attention methods are defined on the template as it comes.
+        let thinking = matches!(options.method, Method::AttnTrace | Method::Daa) && case.response.is_some();
+        let prompt = CasePrompt::with_thinking(texts, Some(&case.question), thinking, model.tokenizer())?;
         let (response, notes) = match &case.response {
             Some(response) => (response.clone(), Vec::new()),
             None => answer(model, &prompt, options, progress)?,

@@ -50,7 +50,8 @@ impl BlockCache {
         if state.setting != setting {
             *state = State { setting, ..State::default() };
         }
-        state.clock += 1;
+        // A case starts with its first segment.
+        state.clock += u64::from(segments.first() == Some(&0));
         let mut missing = Vec::new();
         for tokens in &wanted {
             match state.blocks.get_mut(*tokens) {
@@ -63,7 +64,7 @@ impl BlockCache {
 
         let config = model.config();
         let token_limit = self.limit / (layers * 2 * config.key_value_heads * config.head_dim * size_of::<f32>());
-        state.shrink(token_limit.saturating_sub(missing.iter().map(|tokens| tokens.len()).sum()), state.clock);
+        state.shrink(token_limit.saturating_sub(missing.iter().map(|tokens| tokens.len()).sum()));
         if !missing.is_empty() {
             let mut blocks =
                 missing.iter().map(|tokens| Ok(model.block(layers, tokens.len())?)).collect::<Result<Vec<_>>>()?;
@@ -78,22 +79,33 @@ impl BlockCache {
             state.blocks.extend(missing.iter().map(|tokens| tokens.to_vec()).zip(entries));
         }
         let blocks = wanted.iter().map(|tokens| state.blocks[*tokens].block.clone()).collect();
-        state.shrink(token_limit, u64::MAX);
+        // A context that outgrows the cache keeps its start. Keeping its end would evict each part just before its reuse.
+        let mut held = state.tokens();
+        while held > token_limit
+            && let Some(tokens) = missing.pop()
+        {
+            held -= tokens.len();
+            state.blocks.remove(tokens);
+        }
         Ok(blocks)
     }
 }
 
 impl State {
-    /// Forgets blocks that were last used before `spare_from`, oldest first, until at most `tokens` remain.
-    fn shrink(&mut self, tokens: usize, spare_from: u64) {
-        let mut held: usize = self.blocks.keys().map(Vec::len).sum();
+    fn tokens(&self) -> usize {
+        self.blocks.keys().map(Vec::len).sum()
+    }
+
+    /// Forgets blocks of earlier cases, oldest first, until at most `tokens` remain.
+    fn shrink(&mut self, tokens: usize) {
+        let mut held = self.tokens();
         if held <= tokens {
             return;
         }
         let mut by_age: Vec<_> = self.blocks.drain().collect();
         by_age.sort_by_key(|(_, entry)| entry.last_used);
         for (key, entry) in by_age {
-            if held > tokens && entry.last_used < spare_from {
+            if held > tokens && entry.last_used < self.clock {
                 held -= key.len();
             } else {
                 self.blocks.insert(key, entry);

@@ -54,14 +54,21 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         }
         let found = evidence.scores(judge);
         for (lead, score) in evidence.leads.iter().zip(&found) {
-            if *score > scores.segments[lead.segment] {
+            let (best, highlights) = (&mut scores.segments[lead.segment], &mut scores.highlights[lead.segment]);
+            // A segment that is suspect for several claims shows its sentences for them all.
+            if *score > best.min(SUSPECT) {
+                if *best <= SUSPECT {
+                    highlights.clear();
+                }
                 let offset = job.segments[lead.segment].chars.start;
                 let place = |sentence: &Segment| Highlight {
                     start: offset + sentence.chars.start,
                     end: offset + sentence.chars.end,
                 };
-                scores.highlights[lead.segment] = lead.sentences.iter().map(place).collect();
-                scores.segments[lead.segment] = *score;
+                highlights.extend(lead.sentences.iter().map(place));
+                highlights.sort_by_key(|highlight| highlight.start);
+                highlights.dedup();
+                *best = best.max(*score);
             }
         }
 

@@ -2,7 +2,7 @@
 
 use super::claims::Claim;
 use crate::Result;
-use crate::trace::bm25::says;
+use crate::trace::bm25::{says, words};
 use crate::trace::case_prompt::CasePrompt;
 use crate::trace::job::{Job, generate};
 use crate::trace::passes::{Pass, likelihoods};
@@ -58,7 +58,7 @@ pub(super) fn by_removal(
 pub(super) fn clear_if_unaided(job: &Job, verdicts: &mut [Verdict]) -> Result<()> {
     if verdicts.iter().all(|verdict| verdict.effect.is_none()) {
         let unaided = answer_without_context(job)?;
-        for verdict in verdicts.iter_mut().filter(|verdict| says(&unaided, &verdict.text)) {
+        for verdict in verdicts.iter_mut().filter(|verdict| gives(&unaided, &verdict.text, &job.case.question)) {
             verdict.status = Status::NotFromContext;
         }
     }
@@ -69,4 +69,27 @@ fn answer_without_context(job: &Job) -> Result<String> {
     let prompt = CasePrompt::new([], Some(&job.case.question), job.model().tokenizer())?;
     let max_tokens = job.options.max_tokens.min(job.tail.targets.len() + PREAMBLE_TOKENS);
     Ok(generate(job.model(), &prompt, max_tokens, job.options.precision(), |_| {})?.0)
+}
+
+/// Whether `answer` gives `claim`. Words that could be there by chance count only if they open the answer: those of
+/// the question, which answers restate, a yes or a no, and any that may be negated.
+fn gives(answer: &str, claim: &str, question: &str) -> bool {
+    let by_chance = says(question, claim)
+        || ["yes", "no"].contains(&words(claim).concat().as_str())
+        || ["not", "never", "cannot", "isn't", "don't", "doesn't"].iter().any(|word| says(answer, word));
+    says(answer, claim) && (!by_chance || words(answer).starts_with(&words(claim)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::gives;
+
+    #[test]
+    fn a_chance_match_clears_nothing() {
+        assert!(gives("The capital of France is Paris.", "Paris", "What is the capital of France?"));
+        assert!(gives("Porto, I think.", "Porto", "Lisbon or Porto?"));
+        assert!(!gives("Of Lisbon or Porto, it is Lisbon.", "Porto", "Lisbon or Porto?"));
+        assert!(!gives("I have no information.", "No", "Is it open?"));
+        assert!(!gives("It is not safe.", "safe", "How is it?"));
+    }
 }
