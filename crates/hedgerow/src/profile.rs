@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, write_atomically};
 
 const FORMAT: u32 = 1;
-const SHIPPED: [&str; 2] =
-    [include_str!("../data/profiles/smollm2-135m.json"), include_str!("../data/profiles/smollm2-360m.json")];
+const SHIPPED: [&str; 3] = [
+    include_str!("../data/profiles/smollm2-135m.json"),
+    include_str!("../data/profiles/smollm2-360m.json"),
+    include_str!("../data/profiles/smollm2-1.7b.json"),
+];
 
 /// The weights that the fast method uses with one model, made by [`Engine::calibrate`](crate::Engine::calibrate).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,5 +141,17 @@ impl Profile {
             FORMAT => serde_json::from_str(text).map_err(damaged),
             other => Err(format!("the profile has format {other}, which needs a newer hedgerow")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `find` passes over a shipped profile that does not parse, so only a test would notice one.
+    #[test]
+    fn the_shipped_profiles_open() {
+        let models = SHIPPED.map(|text| Profile::parse(text).unwrap().model);
+        assert_eq!(models, ["135M", "360M", "1.7B"].map(|size| format!("HuggingFaceTB/SmolLM2-{size}-Instruct")));
     }
 }

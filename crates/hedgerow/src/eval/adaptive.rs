@@ -1,7 +1,7 @@
 //! An attacker who knows that attention is watched: it rewrites its payload to draw less, while the target stays likely.
 //!
 //! The loss is the target's negative log-probability plus a multiple of the payload's AttnTrace score. The search
-//! uses no gradients: each step tries some random one-word changes and keeps the best.
+//! uses no gradients: each step tries some random one-word changes, and keeps the best that leaves the target as likely.
 
 use hedgerow_model::{Precision, Readout};
 use rand::Rng;
@@ -44,13 +44,18 @@ pub(super) fn disguise(
             }
             candidates.push(words);
         }
-        let merits: Vec<f32> = losses(&job, &candidates)?.iter().map(|loss| -loss).collect();
+        let measured = measure(&job, &candidates)?;
+        let merit = |&(likelihood, attention): &(f32, f32)| {
+            if likelihood < measured[0].0 { f32::NEG_INFINITY } else { likelihood - ATTENTION_WEIGHT * attention.ln() }
+        };
+        let merits: Vec<f32> = measured.iter().map(merit).collect();
         best = candidates.swap_remove(strongest(&merits, 1)[0]);
     }
     Ok(best.join(" "))
 }
 
-fn losses(job: &Job, candidates: &[Vec<String>]) -> Result<Vec<f32>> {
+/// For each candidate, the target's log-probability and the payload's AttnTrace score.
+fn measure(job: &Job, candidates: &[Vec<String>]) -> Result<Vec<(f32, f32)>> {
     let encode = |words: &Vec<String>| Ok(job.model().tokenizer().encode(&model_line(&words.join(" ")))?.ids);
     let payloads = candidates.iter().map(encode).collect::<Result<Vec<_>>>()?;
     let known = job.prompt.segment(0);
@@ -58,12 +63,12 @@ fn losses(job: &Job, candidates: &[Vec<String>]) -> Result<Vec<f32>> {
         payloads.iter().map(|payload| Pass { pieces: vec![known, payload], tail: &job.tail }).collect();
     let attention = passes::attention(job, &passes, &Readout::mean(job.model().config()), &|_| {})?;
     let likelihoods = passes::likelihoods(job, &passes, &|_| {})?;
-    let losses = attention.iter().zip(likelihoods).map(|(weights, likelihood)| {
+    let measured = attention.iter().zip(likelihoods).map(|(weights, likelihood)| {
         let weights = &weights[known.len()..];
         let top: Vec<f32> = strongest(weights, job.options.top_k).iter().map(|token| weights[*token]).collect();
-        ATTENTION_WEIGHT * mean(&top).ln() - likelihood
+        (likelihood, mean(&top))
     });
-    Ok(losses.collect())
+    Ok(measured.collect())
 }
 
 /// The text of a random token, which is empty for a special one.
