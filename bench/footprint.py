@@ -52,5 +52,5 @@ def main() -> None:
     for passages in [8, 16, 32, 64]:
         cut = case | {"context": case["context"][:passages]}
         run = hedgerow("trace", "-", "--model", SMALL, "--method", "daa", rows=[cut])
-        rows.append([passages, f"{run.rows[0]['seconds']:.1f}", f"{run.peak_gib * 1024:.0f}"])
+        rows.append([str(passages), f"{run.rows[0]['seconds']:.1f}", f"{run.peak_gib * 1024:.0f}"])
     publish("memory", ["passages of about 100 tokens", "seconds", "peak memory, MiB"], rows)
