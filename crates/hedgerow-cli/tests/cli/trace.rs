@@ -155,7 +155,7 @@ fn hostile_text_stays_text_in_the_terminal() {
         json!({"id": hostile, "question": "q", "context": [{"id": hostile, "text": hostile}], "response": hostile});
     let input =
         format!("{row}\n{}", json!({"id": hostile, "question": "q", "context": "c", "response": "r".repeat(9000)}));
-    let outcome = Outcome::of(tiny(&["trace", "-"]).env("CLICOLOR_FORCE", "1"), input);
+    let outcome = Outcome::of(tiny(&["trace", "-", "--method", "attntrace"]).env("CLICOLOR_FORCE", "1"), input);
     assert!(outcome.stdout.contains("\u{1b}[43m") && outcome.stderr.contains("\\u{202e}"));
     for printed in [outcome.stdout, outcome.stderr] {
         assert!(!printed.contains(['\u{7}', '\u{9b}', '\u{202e}', '\u{e0041}', '\r']));
