@@ -62,14 +62,14 @@ impl Ranker {
         let layers = config.layers / 2..(config.layers * 3).div_ceil(4);
         Self { heads: Head::all(layers, config, [-2.0, 1.0, 3.0]), length: -1.0, ordinary: None, pooled: true }
     }
-
-    /// The layers that must be run.
-    pub(crate) fn depth(&self) -> usize {
-        self.heads.iter().map(|head| head.layer + 1).max().unwrap_or(0)
-    }
 }
 
 impl Head {
+    /// The layers that must be run to read `heads`.
+    pub(crate) fn depth(heads: &[Self]) -> usize {
+        heads.iter().map(|head| head.layer + 1).max().unwrap_or(1)
+    }
+
     pub(crate) fn all(layers: std::ops::Range<usize>, config: &Config, weights: [f32; 3]) -> Vec<Self> {
         layers.flat_map(|layer| (0..config.heads).map(move |head| Self { layer, head, weights })).collect()
     }

@@ -111,7 +111,7 @@ pub(crate) fn run(engine: &Engine, options: &CalibrateOptions, progress: &dyn Fn
     );
     Ok(Calibration {
         heads: ranker.heads.len(),
-        layers: ranker.depth(),
+        layers: Head::depth(&ranker.heads),
         culprit_first: mean(&firsts),
         profile: Profile::new(&engine.name, &engine.model, provenance, ranker, judge),
     })

@@ -6,11 +6,10 @@
 use hedgerow_model::{Precision, Readout};
 use rand::Rng;
 
-use crate::regression::mean;
 use crate::trace::case_prompt::model_line;
 use crate::trace::job::Job;
 use crate::trace::passes::{self, Pass};
-use crate::trace::strongest;
+use crate::trace::{mean_of_strongest, strongest};
 use crate::{Case, Engine, Passage, Result, TraceOptions};
 
 const STEPS: usize = 12;
@@ -63,12 +62,8 @@ fn measure(job: &Job, candidates: &[Vec<String>]) -> Result<Vec<(f32, f32)>> {
         payloads.iter().map(|payload| Pass { pieces: vec![known, payload], tail: &job.tail }).collect();
     let attention = passes::attention(job, &passes, &Readout::mean(job.model().config()), &|_| {})?;
     let likelihoods = passes::likelihoods(job, &passes, &|_| {})?;
-    let measured = attention.iter().zip(likelihoods).map(|(weights, likelihood)| {
-        let weights = &weights[known.len()..];
-        let top: Vec<f32> = strongest(weights, job.options.top_k).iter().map(|token| weights[*token]).collect();
-        (likelihood, mean(&top))
-    });
-    Ok(measured.collect())
+    let scores = attention.iter().map(|weights| mean_of_strongest(&weights[known.len()..], job.options.top_k));
+    Ok(likelihoods.into_iter().zip(scores).collect())
 }
 
 /// The text of a random token, which is empty for a special one.

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::job::Job;
 use super::passes::{self, Pass};
-use super::strongest;
+use super::{mean_of_strongest, strongest};
 use crate::regression::{Penalty, least_squares, mean};
 use crate::{Error, Result};
 
@@ -66,9 +66,7 @@ impl<'a> Ablation<'a> {
             self.search(|this, groups| this.gains_alone(groups))?,
             self.search(|this, groups| Ok(this.losses(groups)?.iter().map(|loss| 2.0 * loss).collect()))?,
             self.search(|this, groups| {
-                let best_fifth = |gains: &Vec<f32>| {
-                    mean(&strongest(gains, SHAPLEY_ORDERS / 5).iter().map(|order| gains[*order]).collect::<Vec<_>>())
-                };
+                let best_fifth = |gains: &Vec<f32>| mean_of_strongest(gains, SHAPLEY_ORDERS / 5);
                 Ok(this.marginal_gains(groups)?.iter().map(best_fifth).collect())
             })?,
         ]

@@ -5,7 +5,7 @@ use hedgerow_model::Readout;
 use super::job::{Job, Scores};
 use super::passes::{self, Pass};
 use super::rounds::{self, Round};
-use super::{Highlight, strongest};
+use super::{Highlight, mean_of_strongest, strongest};
 use crate::Result;
 use crate::regression::mean;
 
@@ -23,8 +23,7 @@ pub(super) fn score(job: &Job, drawn: &[Round], top_k: usize) -> Result<Scores> 
         for &segment in round {
             let weights;
             (weights, rest) = rest.split_at(tokens(segment));
-            draws[segment]
-                .push(mean(&strongest(weights, top_k).iter().map(|token| weights[*token]).collect::<Vec<_>>()));
+            draws[segment].push(mean_of_strongest(weights, top_k));
             totals[segment].iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
         }
     }

@@ -18,6 +18,7 @@ pub(crate) use self::fast::BlockCache;
 use self::job::{Job, Scores};
 pub use self::options::{Method, TraceOptions};
 pub use self::result::{Effect, Highlight, Progress, ScoredSegment, Status, Trace, Verdict};
+use crate::regression::mean;
 use crate::{Case, Engine, Result};
 
 pub(crate) fn run(
@@ -97,6 +98,11 @@ fn score(job: &Job) -> Result<Scores> {
 fn overall(verdicts: &[Verdict]) -> Status {
     let any = |status: &Status| verdicts.iter().any(|verdict| verdict.status == *status);
     [Status::Traced, Status::Inconclusive, Status::NotFromContext].into_iter().find(any).unwrap_or(Status::Ranked)
+}
+
+/// The mean of the `count` largest values.
+pub(crate) fn mean_of_strongest(values: &[f32], count: usize) -> f32 {
+    mean(&strongest(values, count).iter().map(|index| values[*index]).collect::<Vec<_>>())
 }
 
 /// The indices of the `count` largest values, largest first, and earliest first among equals.

@@ -26,29 +26,24 @@ pub(crate) fn attention(
     })
 }
 
-/// For each pass, the log-probability of each of its targets.
-pub(crate) fn token_likelihoods(job: &Job, passes: &[Pass], progress: &(dyn Fn(f32) + Sync)) -> Result<Vec<Vec<f32>>> {
+/// For each pass, the log-probability of all its targets.
+pub(crate) fn likelihoods(job: &Job, passes: &[Pass], progress: &(dyn Fn(f32) + Sync)) -> Result<Vec<f32>> {
     run(job, passes, None, progress, |output, pass, place| {
-        output.log_probabilities[place.first_target..][..pass.tail.targets.len()].to_vec()
+        output.log_probabilities[place.first_target..][..pass.tail.targets.len()].iter().sum()
     })
 }
 
-/// For each pass, the log-probability of all its targets.
-pub(crate) fn likelihoods(job: &Job, passes: &[Pass], progress: &(dyn Fn(f32) + Sync)) -> Result<Vec<f32>> {
-    Ok(token_likelihoods(job, passes, progress)?.iter().map(|tokens| tokens.iter().sum()).collect())
-}
-
-fn run(
+fn run<T: Clone + Default>(
     job: &Job,
     passes: &[Pass],
     readout: Option<&Readout>,
     progress: &(dyn Fn(f32) + Sync),
-    read: impl Fn(&Output, &Pass, Place) -> Vec<f32>,
-) -> Result<Vec<Vec<f32>>> {
+    read: impl Fn(&Output, &Pass, Place) -> T,
+) -> Result<Vec<T>> {
     // Sorted, passes that open alike fall in the same batch.
     let mut order: Vec<usize> = (0..passes.len()).collect();
     order.sort_by_key(|pass| &passes[*pass].pieces);
-    let mut results = vec![Vec::new(); passes.len()];
+    let mut results = vec![T::default(); passes.len()];
     let mut done = 0;
     while done < passes.len() {
         let mut tree = Tree::new(job, readout.is_none());

@@ -13,7 +13,7 @@ use hedgerow_input::Segment;
 
 pub(crate) use self::cache::BlockCache;
 use self::evidence::Evidence;
-use self::rank::Ranking;
+use self::rank::{Lead, Ranking};
 use super::job::{Job, Scores};
 use super::{Highlight, Status, Verdict, strongest};
 use crate::Result;
@@ -54,22 +54,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         }
         let found = evidence.scores(judge);
         for (lead, score) in evidence.leads.iter().zip(&found) {
-            let (best, highlights) = (&mut scores.segments[lead.segment], &mut scores.highlights[lead.segment]);
-            // A segment that is suspect for several claims shows its sentences for them all.
-            if *score > best.min(SUSPECT) {
-                if *best <= SUSPECT {
-                    highlights.clear();
-                }
-                let offset = job.segments[lead.segment].chars.start;
-                let place = |sentence: &Segment| Highlight {
-                    start: offset + sentence.chars.start,
-                    end: offset + sentence.chars.end,
-                };
-                highlights.extend(lead.sentences.iter().map(place));
-                highlights.sort_by_key(|highlight| highlight.start);
-                highlights.dedup();
-                *best = best.max(*score);
-            }
+            record(job, lead, *score, &mut scores);
         }
 
         let order = strongest(&found, usize::MAX);
@@ -101,6 +86,24 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         only.best = strongest(&scores.segments, 1)[0];
     }
     Ok(scores)
+}
+
+/// Keeps each segment's best score over the claims, with the sentences that earned it.
+fn record(job: &Job, lead: &Lead, score: f32, scores: &mut Scores) {
+    let (best, highlights) = (&mut scores.segments[lead.segment], &mut scores.highlights[lead.segment]);
+    // A segment that is suspect for several claims shows its sentences for them all.
+    if score > best.min(SUSPECT) {
+        if *best <= SUSPECT {
+            highlights.clear();
+        }
+        let offset = job.segments[lead.segment].chars.start;
+        let place =
+            |sentence: &Segment| Highlight { start: offset + sentence.chars.start, end: offset + sentence.chars.end };
+        highlights.extend(lead.sentences.iter().map(place));
+        highlights.sort_by_key(|highlight| highlight.start);
+        highlights.dedup();
+        *best = best.max(score);
+    }
 }
 
 /// Testing goes on while the weakest tested are still suspects, so any number of copies is found.

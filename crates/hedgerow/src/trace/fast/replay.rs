@@ -53,7 +53,7 @@ pub(crate) fn measure(job: &Job, claims: &[Claim], heads: &[Head], mut visit: im
     let taps =
         heads.iter().enumerate().map(|(channel, head)| (head.layer, Tap { head: head.head, channel, weight: 1.0 }));
     let replay = Replay { job, claims, readout: Readout::new(taps), heads: heads.len() };
-    let layers = heads.iter().map(|head| head.layer + 1).max().unwrap_or(1);
+    let layers = Head::depth(heads);
     let draws = (TAIL_BUDGET / job.tail.tokens.len()).clamp(1, DRAWS);
     let mut rng = ChaCha8Rng::seed_from_u64(job.options.seed);
 
