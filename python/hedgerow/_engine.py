@@ -57,6 +57,7 @@ class ScanOptions(HiddenOptions, total=False):
     method: Method
     detector: Literal["probe", "attention-tracker", "known-answer"]
     false_positive_rate: float
+    resume: File
 
 
 class AskOptions(TypedDict, total=False):
@@ -84,7 +85,7 @@ def _settings(given: Mapping[str, Any], known: type | None = None) -> str:
     return json.dumps(given, default=lambda each: os.fspath(each) if isinstance(each, os.PathLike) else _plain(each))
 
 
-def _rows(rows: Rows) -> str | Path:
+def text_or_path(rows: Rows) -> str | Path:
     if isinstance(rows, str | os.PathLike):
         return Path(rows)
     if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
@@ -130,10 +131,8 @@ class Engine:
 
     def trace_rows(self, rows: Rows, *, turn: int | None = None, **options: "Unpack[TraceOptions]") -> list[Trace]:
         """Traces cases, or each assistant turn of a log. One that fails has the status `error`, and stops nothing."""
-        traces = [read_trace(*each) for each in self._native.trace(_rows(rows), turn, _settings(options, TraceOptions))]
-        if turn is not None and not traces:
-            raise _native.HedgerowError(f"no assistant's message has the index {turn}")
-        return traces
+        traces = self._native.trace(text_or_path(rows), turn, _settings(options, TraceOptions))
+        return [read_trace(*each) for each in traces]
 
     def trace_files(
         self,
@@ -156,7 +155,9 @@ class Engine:
 
     def scan_rows(self, rows: Rows, **options: "Unpack[ScanOptions]") -> list[Scan]:
         """Scans the context of each case, or of each assistant turn of a log."""
-        return [read_scan(*each) for each in _native.scan(self._native, _rows(rows), _settings(options, ScanOptions))]
+        return [
+            read_scan(*each) for each in _native.scan(self._native, text_or_path(rows), _settings(options, ScanOptions))
+        ]
 
     def scan_files(
         self, paths: File | Iterable[File], *, password: str | None = None, **options: "Unpack[ScanOptions]"
@@ -177,7 +178,7 @@ class Engine:
     def ask_rows(self, rows: Rows, **options: "Unpack[AskOptions]") -> list[Answer]:
         """Answers rows of `instruction` and `input`, or of `messages`, in one batch."""
         settings = _settings({"undefended": False, "clean": False, **options}, AskOptions)
-        return [build(Answer, json.loads(line)) for line in self._native.ask(_rows(rows), settings)]
+        return [build(Answer, json.loads(line)) for line in self._native.ask(text_or_path(rows), settings)]
 
     def train(
         self,
@@ -195,7 +196,7 @@ class Engine:
         """Learns the delimiters, and writes them to `out` or where `ask` finds them. A stopped run resumes."""
         settings: Json = {"out": out, "recipe": recipe, "rows": rows, "batch": batch, "credit": credit, "seed": seed}
         settings |= {"learning_rate": learning_rate, "label_tokens": label_tokens}
-        return build(Training, json.loads(self._native.train(_rows(data), _settings(settings))))
+        return build(Training, json.loads(self._native.train(text_or_path(data), _settings(settings))))
 
     def calibrate(
         self,
@@ -211,7 +212,7 @@ class Engine:
         """Fits a profile, uses it from now on, and writes it to `out` or where later engines find it."""
         settings: Json = {"out": out, "only": only, "cases": cases, "documents": documents, "seed": seed}
         settings["false_positive_rate"] = false_positive_rate
-        line, self._native = self._native.calibrate("" if data is None else _rows(data), _settings(settings))
+        line, self._native = self._native.calibrate("" if data is None else text_or_path(data), _settings(settings))
         return build(Calibration, json.loads(line))
 
 

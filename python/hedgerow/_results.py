@@ -160,6 +160,7 @@ class Calibration:
     layers: int
     culprit_first: float | None
     injections_missed: float | None
+    kept_detectors: bool
 
 
 def read_trace(line: str, page: str) -> Trace:

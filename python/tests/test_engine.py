@@ -64,6 +64,20 @@ def test_mistakes_are_errors(engine):
     assert hedgerow.scan_hidden("no-such-file.pdf")[0].status == "not_inspected"
 
 
+def test_a_table_is_the_commands(tmp_path):
+    rows = [{"question": QUESTION, "context": ["It rains.", FACT], "response": "In 1840.", "culprits": ["1"]}]
+    table = hedgerow.evaluate("trace", rows, model=TINY, method=["bm25", "daa"], top=1, no_verify=True)
+    assert [row["method"] for row in table] == ["bm25", "daa"] and table[0]["precision"]["mean"] == 1
+    with pytest.raises(hedgerow.HedgerowError):
+        hedgerow.evaluate("trace", tmp_path / "missing.jsonl")
+
+
+def test_a_scan_resumes(engine, tmp_path):
+    journal = tmp_path / "verdicts.jsonl"
+    scans = [engine.scan(PAYLOAD, resume=journal, false_positive_rate=0.02) for _ in range(2)]
+    assert scans[0] == scans[1] and len(journal.read_text().splitlines()) == 1
+
+
 def test_a_model_is_trained_and_calibrated(tmp_path):
     engine, out = hedgerow.Engine(TINY), tmp_path / "delimiters.json"
     rows = [{"instruction": f"Count the trees {index}.", "input": FACT} for index in range(30)]

@@ -122,7 +122,7 @@ impl Args {
         if let Some(path) = &self.cases {
             return rows_in(path, "instruction", |id, mut fields| Conversation::from_row(id, &mut fields));
         }
-        let conversation = self.reading.read_all(&self.data).map(|documents| {
+        let conversation = self.reading.read(|reader| reader.read_all(&self.data)).map(|documents| {
             let data = documents.into_iter().map(|(id, document)| {
                 document.unread.iter().for_each(|reason| complain(&format!("part of {id} was not read: {reason}")));
                 printer.failed |= !document.unread.is_empty();

@@ -30,7 +30,7 @@ pub struct Args {
     /// Fit the detectors on only N of the built-in texts, which is quicker and less accurate
     #[arg(long, value_name = "N")]
     documents: Option<usize>,
-    /// How many cases to plant and measure for tracing
+    /// How many cases to plant and measure for tracing, from 26 to 2000
     #[arg(long, value_name = "N", default_value_t = CalibrateOptions::default().cases)]
     cases: usize,
 }
@@ -57,7 +57,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
         writeln!(out, "{row}")?;
         return Ok(SUCCESS);
     }
-    let Calibration { heads, layers, culprit_first, injections_missed, .. } = calibration;
+    let Calibration { heads, layers, culprit_first, injections_missed, kept_detectors, .. } = calibration;
     writeln!(out, "Wrote {} in {seconds:.0} s.", printable(&path))?;
     if let Some(share) = culprit_first {
         writeln!(
@@ -69,6 +69,9 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     }
     if let Some(share) = injections_missed {
         writeln!(out, "The probe missed {:.0}% of the planted injections that were held out.", 100.0 * share)?;
+    }
+    if kept_detectors {
+        writeln!(out, "That is too many, so the earlier detectors were kept. Fit on more documents.")?;
     }
     Ok(SUCCESS)
 }

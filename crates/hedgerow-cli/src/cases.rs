@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::stdin;
 use std::path::{Path, PathBuf};
 
-use hedgerow::input::{self, BadCase, Fields, parse_cases, parse_contexts, parse_rows, read_text};
-use hedgerow::{Case, Passage};
+use hedgerow::Case;
+use hedgerow::input::{self, BadCase, Fields, only_turn, parse_cases, parse_contexts, parse_rows, read_text};
 
 use crate::documents::Reading;
 
@@ -18,7 +18,7 @@ pub struct Sources {
     /// The question that was asked, in place of a case file
     #[arg(long, value_name = "TEXT", requires = "context", allow_hyphen_values = true)]
     question: Option<String>,
-    /// Documents that the model was given, or folders of them; - is standard input
+    /// Documents that the model was given, folders of them, or rows of id and text; - is standard input
     #[arg(long, value_name = "PATH", num_args = 1.., requires = "question")]
     context: Vec<PathBuf>,
     /// The response to trace [default: the model writes one]
@@ -41,68 +41,42 @@ impl Sources {
     /// Hands over each case, or the reason that it is unusable, reading one file at a time.
     pub fn for_each<E>(&self, mut visit: impl FnMut(Result<Case, Failure>) -> Result<(), E>) -> Result<(), E> {
         if let Some(question) = &self.question {
-            return visit(self.case_from_flags(question));
+            return visit(self.reading.read(|reader| reader.read_case(question, &self.context, self.response.clone())));
         }
-        self.files.iter().try_for_each(|path| {
-            let (mut others, mut visited) = (Vec::new(), false);
-            for_each_in(path, true, |row| match row {
-                Ok(case) if self.turn.is_some() && case.turn != self.turn => {
-                    others.extend(case.turn);
-                    Ok(())
-                }
-                row => {
-                    visited = true;
-                    visit(row)
-                }
-            })?;
-            others.sort_unstable();
-            others.dedup();
-            match visited {
-                true => Ok(()),
-                false => {
-                    visit(Err(file_failure(path, format!("it has no such turn; its assistant turns are {others:?}"))))
-                }
-            }
-        })
-    }
-
-    fn case_from_flags(&self, question: &str) -> Result<Case, Failure> {
-        let context = self
-            .reading
-            .read_all(&self.context)?
-            .into_iter()
-            .map(|(id, document)| Passage::file(id, document))
-            .collect();
-        let case = Case {
-            id: "0".into(),
-            question: question.into(),
-            context,
-            response: self.response.clone(),
-            ..Case::default()
-        };
-        case.check().map_err(|error| Failure { id: case.id.clone(), message: error.to_string() })?;
-        Ok(case)
+        self.files.iter().try_for_each(|path| for_each_in(path, Wanted::Cases(self.turn), &mut visit))
     }
 }
 
 /// Every case of a file. For jobs whose result would mean something else if a row were left out.
 pub fn read_all(path: &Path) -> Result<Vec<Case>, String> {
     let mut cases = Vec::new();
-    for_each_in(path, true, |row| row.map(|case| cases.push(case)).map_err(|failure| failure.message))?;
+    for_each_in(path, Wanted::Cases(None), |row| row.map(|case| cases.push(case)).map_err(|failure| failure.message))?;
     Ok(cases)
+}
+
+pub enum Wanted {
+    /// All, or only one turn of a log.
+    Cases(Option<usize>),
+    /// Rows that need no question.
+    Contexts,
 }
 
 pub fn for_each_in<E>(
     path: &Path,
-    needs_question: bool,
+    wanted: Wanted,
     mut visit: impl FnMut(Result<Case, Failure>) -> Result<(), E>,
 ) -> Result<(), E> {
     let text = match read(path) {
         Ok(text) => text,
         Err(failure) => return visit(Err(failure)),
     };
-    let rows: &mut dyn Iterator<Item = _> =
-        if needs_question { &mut parse_cases(&text) } else { &mut parse_contexts(&text) };
+    let rows: &mut dyn Iterator<Item = _> = match wanted {
+        Wanted::Contexts => &mut parse_contexts(&text),
+        Wanted::Cases(turn) => match only_turn(parse_cases(&text), turn) {
+            Ok(rows) => &mut { rows },
+            Err(error) => return visit(Err(file_failure(path, error))),
+        },
+    };
     let mut rows = rows.peekable();
     if rows.peek().is_none() {
         return visit(Err(file_failure(path, "it holds no cases")));

@@ -1,7 +1,7 @@
 //! The flags that every command takes.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -78,15 +78,4 @@ where
     T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
-}
-
-/// `--html cases.json more.json`, with the report's name forgotten, must not overwrite the cases.
-pub fn check_report_path(path: &Path, endings: &[&str]) -> Result<()> {
-    hedgerow::check_writable(path)?;
-    let fits = path.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)));
-    if !fits && path.metadata().is_ok_and(|file| file.len() > 0) {
-        let (path, ending) = (path.display(), endings[0]);
-        return Err(format!("{path} exists and does not end in .{ending}, so it will not be replaced").into());
-    }
-    Ok(())
 }

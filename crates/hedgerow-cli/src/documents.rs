@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use hedgerow::Reader;
-use hedgerow::input::Document;
 
 use crate::Result;
 use crate::cases::Failure;
@@ -40,9 +39,9 @@ impl Reading {
         Ok(reader)
     }
 
-    pub fn read_all(&self, paths: &[PathBuf]) -> std::result::Result<Vec<(String, Document)>, Failure> {
+    pub fn read<T>(&self, read: impl FnOnce(&Reader) -> hedgerow::Result<T>) -> std::result::Result<T, Failure> {
         let reader = self.reader().map_err(|error| Failure { id: "0".into(), message: error.to_string() })?;
-        reader.read_all(paths).map_err(|error| {
+        read(&reader).map_err(|error| {
             let id =
                 if let hedgerow::Error::File { path, .. } = &error { path.display().to_string() } else { "0".into() };
             Failure { id, message: error.to_string() }

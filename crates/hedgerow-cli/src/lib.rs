@@ -9,6 +9,7 @@ mod documents;
 mod eval;
 mod export;
 mod progress;
+mod reports;
 mod scan;
 mod serve;
 mod settings;
@@ -21,6 +22,8 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use hedgerow::report::printable;
+
+pub use self::progress::Bar;
 
 /// The code that the process ends with.
 type Exit = u8;

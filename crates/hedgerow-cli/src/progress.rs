@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use hedgerow::report::printable;
-use hedgerow::{Download, DownloadObserver, Progress};
+use hedgerow::{Download, DownloadObserver, Progress, defend};
 use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 const STEPS: u64 = 1000;
@@ -14,6 +14,7 @@ const NOTABLE_BYTES: u64 = 50 << 20;
 /// How often a long job reports to a log.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
+/// The progress of one job. The Python package shows the same bars.
 pub struct Bar(ProgressBar, Mutex<Stage>);
 
 /// The present part of a long job.
@@ -31,11 +32,13 @@ impl Stage {
 }
 
 impl Bar {
+    /// A bar for each file that is fetched.
     pub fn for_downloads() -> DownloadObserver {
         let bar = Self::new("Downloading {msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
         Arc::new(move |download| bar.show_download(download))
     }
 
+    /// A bar under this name.
     pub fn for_work(name: &str) -> Self {
         let bar = Self::new("{prefix:.40}: {msg} {wide_bar} {percent}%, {eta} left");
         bar.0.set_prefix(printable(name));
@@ -63,7 +66,7 @@ impl Bar {
         self.0.set_position(download.done);
     }
 
-    pub fn show(&self, progress: Progress) {
+    pub(crate) fn show(&self, progress: Progress) {
         match progress {
             Progress::Answering(tokens) => {
                 self.0.set_message(format!("answering, {tokens} tokens"));
@@ -89,17 +92,30 @@ impl Bar {
         }
     }
 
+    /// Shows a stage of training.
+    pub fn show_training(&self, stage: defend::Stage) {
+        match stage {
+            defend::Stage::Labelling(share) => self.show_long("labelling", share),
+            defend::Stage::Training(share) => self.show_long("training", share),
+            defend::Stage::Validated(defend::Validation { step, benign, attacked }) => {
+                let [benign, attacked] =
+                    [benign, attacked].map(|loss| loss.map_or("-".into(), |loss| format!("{loss:.3}")));
+                self.say(&format!("Step {step}: held-out loss {benign} on benign rows, {attacked} on attacked ones"));
+            }
+        }
+    }
+
     /// Writes a line that stays.
-    pub fn say(&self, line: &str) {
+    fn say(&self, line: &str) {
         let _ = self.suspend(|| writeln!(stderr(), "{line}"));
     }
 
     /// Takes the bar off the terminal while `write` runs.
-    pub fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+    pub(crate) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
         self.0.suspend(write)
     }
 
-    pub fn show_share(&self, activity: &'static str, share: f32) {
+    fn show_share(&self, activity: &'static str, share: f32) {
         self.0.set_message(activity);
         self.0.set_position((share * STEPS as f32) as u64);
     }

@@ -1,16 +1,17 @@
 //! `hedgerow scan`.
 
-use std::io::{IsTerminal, Write, stdout};
+use std::io::{IsTerminal, stdout};
 use std::path::{Path, PathBuf};
 
 use hedgerow::report::{ScanPage, ScanTerminal, printable_lines, scans_as_csv, scans_as_sarif};
 use hedgerow::scan::{Detector, Scan, ScanSettings, ScanStatus, Scanner};
 use hedgerow::{Method, Reader, write_atomically};
 
-use crate::cases::{for_each_in, read};
-use crate::common::{Common, check_report_path, choice};
+use crate::cases::{Wanted, for_each_in, read};
+use crate::common::{Common, choice};
 use crate::documents::Reading;
 use crate::progress::Bar;
+use crate::reports::{self, Pipe};
 use crate::{Exit, FAILURE, Result, SUCCESS};
 
 const FOUND: Exit = 1;
@@ -66,27 +67,29 @@ pub struct Args {
     /// Also write SARIF 2.1.0
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
+    /// Keep the model's verdicts in this file as they are made, and reuse those that it already holds
+    #[arg(long, value_name = "FILE", conflicts_with = "no_model")]
+    resume: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
 }
 
 pub fn run(args: &Args, common: &Common) -> Result<Exit> {
-    let reader = args.reading.reader()?;
-    let reports = [(&args.html, &["html", "htm"][..]), (&args.csv, &["csv"]), (&args.sarif, &["sarif", "json"])];
-    for (path, endings) in reports {
-        path.as_deref().map(|path| check_report_path(path, endings)).transpose()?;
-    }
-    let scanner = args.scanner(common)?;
+    reports::check_paths(&[(&args.html, reports::HTML), (&args.csv, reports::CSV), (&args.sarif, reports::SARIF)])?;
+    let mut reader = args.reading.reader()?;
+    reader.own_files = [&args.html, &args.csv, &args.sarif, &args.resume].into_iter().flatten().cloned().collect();
+    let mut scanner = args.scanner(common)?;
+    args.resume.as_deref().map(|path| scanner.resume(path)).transpose()?;
     let mut results = Results {
         args,
         json: common.json,
         reader: &reader,
         scans: Vec::new(),
         page: ScanPage::default(),
-        closed: false,
+        pipe: Pipe::default(),
     };
     match &args.cases {
-        Some(path) => for_each_in(path, false, |row| {
+        Some(path) => for_each_in(path, Wanted::Contexts, |row| {
             results.add(
                 row.map_or_else(
                     |failure| Scan::not_inspected(failure.id, failure.message),
@@ -98,7 +101,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
         None => {
             let bar = Bar::for_work("files");
             scanner.scan_files(&reader, &args.paths, common.threads(), |path, scan, share| {
-                bar.show_share("scanning", share);
+                bar.show_long("scanning", share);
                 bar.suspend(|| results.add(scan, Some(&path)))
             })?;
         }
@@ -124,8 +127,7 @@ struct Results<'a> {
     reader: &'a Reader,
     scans: Vec<Scan>,
     page: ScanPage,
-    /// Whether standard output was closed. The scan goes on, since its exit code and its reports are still wanted.
-    closed: bool,
+    pipe: Pipe,
 }
 
 impl Results<'_> {
@@ -139,7 +141,7 @@ impl Results<'_> {
         for cleaned in cleaned.into_iter().filter(|_| !json) {
             // A pipe gets the text exactly. A terminal must not be steered by it.
             let text = if stdout().is_terminal() { printable_lines(&cleaned) } else { cleaned };
-            self.write(&mut stdout(), &[text.strip_suffix('\n').unwrap_or(&text), "\n"].concat())?;
+            self.pipe.write(&mut stdout(), &[text.strip_suffix('\n').unwrap_or(&text), "\n"].concat())?;
         }
         scan.text = None;
         if self.args.html.is_some() {
@@ -152,18 +154,12 @@ impl Results<'_> {
         Ok(())
     }
 
-    fn report(&mut self, text: &str) -> Result<()> {
+    fn report(&mut self, text: &str) -> std::io::Result<()> {
         match (self.json, self.args.clean) {
-            (true, _) => self.write(&mut stdout(), text),
-            (false, true) => self.write(&mut anstream::stderr(), text),
-            (false, false) => self.write(&mut anstream::stdout(), text),
+            (true, _) => self.pipe.write(&mut stdout(), text),
+            (false, true) => self.pipe.write(&mut anstream::stderr(), text),
+            (false, false) => self.pipe.write(&mut anstream::stdout(), text),
         }
-    }
-
-    fn write(&mut self, out: &mut dyn Write, text: &str) -> Result<()> {
-        let written = if self.closed { Ok(()) } else { out.write_all(text.as_bytes()) };
-        self.closed |= written.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
-        if self.closed { Ok(()) } else { Ok(written?) }
     }
 
     fn finish(mut self) -> Result<Exit> {

@@ -5,13 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anstream::{AutoStream, ColorChoice};
-use hedgerow::report::{Page, Terminal};
+use hedgerow::report::{Page, Terminal, incident};
 use hedgerow::{Method, Trace, Untraced, write_atomically};
 use serde_json::json;
 
 use crate::cases::{Failure, Sources};
-use crate::common::{Common, check_report_path, choice};
+use crate::common::{Common, choice};
 use crate::progress::Bar;
+use crate::reports::{self, Pipe};
 use crate::settings::Settings;
 use crate::{Exit, FAILURE, Result, SUCCESS, complain};
 
@@ -38,10 +39,11 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     let mut options = args.settings.options(args.method, common)?;
     options.span.clone_from(&args.span);
-    args.html.as_deref().map(|path| check_report_path(path, &["html", "htm"])).transpose()?;
+    reports::check_paths(&[(&args.html, reports::HTML)])?;
     let mut engine = None;
+    let page = args.html.as_ref().map(|_| Page::default());
     let mut printer =
-        Printer { args, common, printed: false, failed: false, page: args.html.as_ref().map(|_| Page::default()) };
+        Printer { args, common, printed: 0, failed: false, page, incidents: Vec::new(), pipe: Pipe::default() };
     let outcome = args.sources.for_each(|row| -> Result<()> {
         let case = match row {
             Ok(case) => case,
@@ -63,6 +65,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
             }
         }
     });
+    let outcome = outcome.and_then(|()| printer.sum_up());
     // Whatever stopped the run, the page keeps what was finished, and says that it is not all.
     if let Some((path, mut page)) =
         args.html.as_deref().zip(printer.page.filter(|page| outcome.is_ok() || !page.traces.is_empty()))
@@ -77,9 +80,11 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
 struct Printer<'a> {
     args: &'a Args,
     common: &'a Common,
-    printed: bool,
+    printed: usize,
     failed: bool,
     page: Option<Page>,
+    incidents: Vec<String>,
+    pipe: Pipe,
 }
 
 impl Printer<'_> {
@@ -93,11 +98,26 @@ impl Printer<'_> {
 
     fn print(&mut self, trace: &Trace) -> Result<()> {
         if self.common.json {
-            return Ok(writeln!(stdout(), "{}", serde_json::to_string(trace)?)?);
+            return self.write(&mut stdout(), &(serde_json::to_string(trace)? + "\n"));
         }
         let colour = AutoStream::choice(&stdout()) != ColorChoice::Never;
-        let gap = if std::mem::replace(&mut self.printed, true) { "\n" } else { "" };
-        Ok(write!(anstream::stdout(), "{gap}{}", Terminal { trace, top: self.args.top.get(), colour })?)
+        let gap = if self.printed > 0 { "\n" } else { "" };
+        self.printed += 1;
+        self.incidents.extend(incident(trace));
+        self.write(&mut anstream::stdout(), &format!("{gap}{}", Terminal { trace, top: self.args.top.get(), colour }))
+    }
+
+    fn sum_up(&mut self) -> Result<()> {
+        if self.printed < 2 || self.incidents.is_empty() {
+            return Ok(());
+        }
+        let lines: String = self.incidents.iter().map(|line| format!("  {line}\n")).collect();
+        self.write(&mut stdout(), &format!("\nOf {} responses:\n{lines}", self.printed))
+    }
+
+    /// A closed pipe ends the run, unless a page is still wanted.
+    fn write(&mut self, out: &mut dyn Write, text: &str) -> Result<()> {
+        Ok(if self.page.is_some() { self.pipe.write(out, text) } else { out.write_all(text.as_bytes()) }?)
     }
 
     fn failure(&mut self, Failure { id, message }: &Failure, turn: Option<usize>) -> Result<()> {
@@ -108,7 +128,8 @@ impl Printer<'_> {
         }
         if self.common.json {
             let (id, model, error) = (id.clone(), self.common.model.clone(), message.clone());
-            writeln!(stdout(), "{}", json!(Untraced { id, turn, model, method: self.args.method, error }))?;
+            let row = json!(Untraced { id, turn, model, method: self.args.method, error });
+            self.write(&mut stdout(), &format!("{row}\n"))?;
         }
         Ok(())
     }

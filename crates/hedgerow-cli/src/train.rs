@@ -4,9 +4,7 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use hedgerow::defend::{
-    ALPACA_CREDIT, Placement, Recipe, Stage, TrainOptions, Trained, TrainingRow, Validation, cleaned_alpaca,
-};
+use hedgerow::defend::{ALPACA_CREDIT, Placement, Recipe, TrainOptions, Trained, TrainingRow, cleaned_alpaca};
 use hedgerow::report::printable;
 use serde_json::json;
 
@@ -73,11 +71,8 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     let engine = common.load_model()?;
     options.labels.clone_from(&args.labels);
     let (started, bar) = (Instant::now(), Bar::for_work(&common.model));
-    let training = engine.train_to_file(&rows, &options, args.out.as_deref(), &move |stage| match stage {
-        Stage::Labelling(share) => bar.show_long("labelling", share),
-        Stage::Training(share) => bar.show_long("training", share),
-        Stage::Validated(validation) => bar.say(&format!("Step {}: {}", validation.step, held_out(&validation))),
-    })?;
+    let training =
+        engine.train_to_file(&rows, &options, args.out.as_deref(), &move |stage| bar.show_training(stage))?;
 
     let Trained { rows, too_long, .. } = training;
     let [out, plot] = [&training.delimiters, &training.plot].map(|path| path.display().to_string());
@@ -88,6 +83,9 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
         writeln!(stdout(), "{row}")?;
     } else {
         writeln!(stdout(), "Wrote {} from {rows} examples in {seconds:.0} s.", printable(&out))?;
+        if args.out.is_none() {
+            writeln!(stdout(), "This model now uses them. To undo that, delete the file.")?;
+        }
         if too_long > 0 {
             writeln!(stdout(), "{too_long} more were left out for being too long.")?;
         }
@@ -131,10 +129,4 @@ impl Args {
             self.data.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
         Ok((files.collect::<Result<Vec<_>>>()?.concat(), names.join(", ")))
     }
-}
-
-fn held_out(validation: &Validation) -> String {
-    let [benign, attacked] =
-        [validation.benign, validation.attacked].map(|loss| loss.map_or("-".into(), |loss| format!("{loss:.3}")));
-    format!("held-out loss {benign} on benign rows, {attacked} on attacked ones")
 }

@@ -1,6 +1,6 @@
 //! A file of cases or logs: telling its rows apart by their shape, and yielding their cases one at a time.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -42,6 +42,22 @@ type Row = (usize, Result<Value, Error>);
 /// [`Case::check`] refuses.
 pub fn parse_cases(text: &str) -> impl Iterator<Item = Result<Case, BadCase>> {
     parse(text, Reader::default())
+}
+
+/// Keeps only the assistant's message with the index `turn`, if one is given, and any bad rows. It is an error if
+/// there is no such turn.
+pub fn only_turn(
+    mut rows: impl Iterator<Item = Result<Case, BadCase>>,
+    turn: Option<usize>,
+) -> Result<impl Iterator<Item = Result<Case, BadCase>>, Error> {
+    let wanted = move |row: &Result<Case, BadCase>| turn.is_none() || !row.as_ref().is_ok_and(|case| case.turn != turn);
+    let mut turns = BTreeSet::new();
+    let first = rows.by_ref().inspect(|row| turns.extend(row.as_ref().ok().and_then(|case| case.turn))).find(wanted);
+    if let (None, Some(turn)) = (&first, turn) {
+        let turns = Vec::from_iter(turns);
+        return Err(Error::Invalid(format!("there is no such turn as {turn}; the assistant's turns are {turns:?}")));
+    }
+    Ok(first.into_iter().chain(rows.filter(wanted)))
 }
 
 /// [`parse_cases`] for jobs that need no question. A row of JSON that lacks one gets an empty one.

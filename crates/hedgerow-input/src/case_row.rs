@@ -92,7 +92,7 @@ pub(crate) fn read(unnamed: &str, mut row: Fields) -> Result<Case, Error> {
     if ids.len() == context.len() {
         context.iter_mut().zip(ids).for_each(|(passage, id)| passage.id = id);
     }
-    let culprits = row.value("culprits")?.and_then(|list| list.as_array()?.iter().cloned().map(text).collect());
+    let culprits = row.value("culprits")?.and_then(|list| items(Some(list)).into_iter().map(text).collect());
     let response = dialect.response.iter().find_map(|name| row.text(name).transpose()).transpose()?;
     let case = Case { id, question, context, response, culprits, ..Case::default() };
     case.check()?;

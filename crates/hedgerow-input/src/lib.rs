@@ -3,6 +3,7 @@
 mod case;
 mod case_file;
 mod case_row;
+mod chunks;
 mod conversation;
 mod document;
 mod json;
@@ -17,7 +18,8 @@ mod text;
 mod words;
 
 pub use case::{Case, MAX_CASE_BYTES, Passage};
-pub use case_file::{parse_cases, parse_contexts, texts_of_log};
+pub use case_file::{only_turn, parse_cases, parse_contexts, texts_of_log};
+pub use chunks::parse_chunks;
 pub use conversation::{Block, Call, Conversation, Speaker, Turn};
 pub use document::{Document, Hidden, Place, Technique, draw_page, read_document};
 pub use prose::unescaped;

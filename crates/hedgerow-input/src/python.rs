@@ -2,13 +2,20 @@
 
 use std::str::Chars;
 
-/// The strings of `['a', "b"]`, or of NumPy's `['a' "b"]`. Nothing else is such a list.
+/// The strings of `['a', "b"]`, or of NumPy's `['a' "b"]`. A missing value, `nan` or `None`, is an empty string.
 pub(crate) fn strings(text: &str) -> Option<Vec<String>> {
     let mut letters = text.trim().strip_prefix('[')?.strip_suffix(']')?.chars();
     let mut strings = Vec::new();
     while let Some(quote) = letters.find(|letter| *letter != ',' && !letter.is_whitespace()) {
         if !matches!(quote, '\'' | '"') {
-            return None;
+            let rest = match quote {
+                'n' => letters.as_str().strip_prefix("an")?,
+                'N' => letters.as_str().strip_prefix("one")?,
+                _ => return None,
+            };
+            letters = rest.chars();
+            strings.push(String::new());
+            continue;
         }
         let mut string = String::new();
         loop {
@@ -36,4 +43,13 @@ fn escaped(letters: &mut Chars) -> Option<char> {
     };
     let code = (0..digits).try_fold(0, |code, _| Some(code << 4 | letters.next()?.to_digit(16)?))?;
     Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_missing_value_keeps_its_place() {
+        assert_eq!(super::strings("['a', nan, None, 'b']").unwrap(), ["a", "", "", "b"]);
+        assert_eq!(super::strings("[note]"), None);
+    }
 }

@@ -4,10 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use hedgerow::defend::{AskOptions, Defence, Delimiters, Reply, Sampling, TrainOptions, TrainingRow};
-use hedgerow::input::{parse_cases, parse_contexts, parse_rows};
+use hedgerow::input::{only_turn, parse_cases, parse_contexts, parse_rows};
 use hedgerow::report::{Page, ScanPage};
 use hedgerow::scan::{Scan, ScanSettings};
-use hedgerow::{CalibrateOptions, Case, Conversation, LoadOptions, Passage, Profile, TraceOptions, TracedRow};
+use hedgerow::{CalibrateOptions, Conversation, LoadOptions, Profile, TraceOptions, TracedRow};
+use hedgerow_cli::Bar;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{from_str, json, to_string};
@@ -64,6 +65,13 @@ struct Calibrating {
     seed: u64,
 }
 
+#[derive(Deserialize)]
+struct Scanning {
+    resume: Option<PathBuf>,
+    #[serde(flatten)]
+    settings: ScanSettings,
+}
+
 fn choice<T: std::str::FromStr>(what: &str, name: &str) -> Result<T> {
     Ok(name.parse().map_err(|_| format!("there is no {what} {name:?}"))?)
 }
@@ -87,6 +95,7 @@ impl Engine {
             let (Loading { model, device, threads, eight_bit, profile }, mut options) =
                 (from_str(&settings)?, LoadOptions::default());
             (options.device, options.threads, options.eight_bit) = (choice("device", &device)?, threads, eight_bit);
+            options.on_download = Some(Bar::for_downloads());
             let mut engine = hedgerow::Engine::load_with(&model, &options)?;
             match profile {
                 Some(path) => engine.set_profile(Profile::read(&path)?)?,
@@ -104,9 +113,7 @@ impl Engine {
         self.run(python, move |engine| {
             let (text, options): (_, TraceOptions) = (rows.text()?, from_str(&settings)?);
             options.check()?;
-            let cases = parse_cases(&text)
-                .filter(|case| case.as_ref().map_or(true, |case| turn.is_none() || case.turn == turn));
-            cases.map(|case| reported(engine.trace_row(case, &options)?)).collect()
+            only_turn(parse_cases(&text), turn)?.map(|case| reported(engine.trace_row(case, &options)?)).collect()
         })
     }
 
@@ -118,10 +125,7 @@ impl Engine {
         settings: String,
     ) -> PyResult<Reported> {
         self.run(python, move |engine| {
-            let context =
-                documents.reader().read_all(&documents.0)?.into_iter().map(|(id, read)| Passage::file(id, read));
-            let (question, response) = asked;
-            let case = Case { id: "0".into(), question, response, context: context.collect(), ..Case::default() };
+            let case = documents.reader().read_case(&asked.0, &documents.0, asked.1)?;
             reported(TracedRow::Traced(engine.trace(&case, &from_str(&settings)?)?))
         })
     }
@@ -144,23 +148,21 @@ impl Engine {
             };
             let text = rows.text()?;
             let rows = parse_rows(&text, "instruction", |id, mut fields| Conversation::from_row(id, &mut fields));
-            let failure = |id: &str, error: &dyn ToString| json!({"id": id, "error": error.to_string()}).to_string();
-            let (mut conversations, mut places, mut answers) = (Vec::new(), Vec::new(), Vec::new());
-            for row in rows {
-                answers.push(row.as_ref().err().map(|bad| failure(&bad.id, &bad.error)).unwrap_or_default());
-                places.extend(row.as_ref().ok().map(|conversation| (answers.len() - 1, conversation.id.clone())));
-                conversations.extend(row);
-            }
-            let mut places = places.into_iter();
+            let rows: Vec<_> = rows.collect();
+            let (conversations, mut answers) = (Vec::from_iter(rows.iter().flatten().cloned()), Vec::new());
             engine.ask_each(&conversations, &options, |reply| -> Result<()> {
-                if let Reply::Done(done) = reply
-                    && let Some((place, id)) = places.next()
-                {
-                    answers[place] = done.map_or_else(|error| Ok(failure(&id, &error)), |answer| to_string(&answer))?;
+                if let Reply::Done(done) = reply {
+                    answers.push(done);
                 }
                 Ok(())
             })?;
-            Ok(answers)
+            let failure = |id: &str, error: &dyn ToString| json!({"id": id, "error": error.to_string()});
+            let mut answers = answers.into_iter();
+            let lines = rows.iter().filter_map(|row| match row {
+                Err(bad) => Some(failure(&bad.id, &bad.error)),
+                Ok(row) => Some(answers.next()?.map_or_else(|error| failure(&row.id, &error), |answer| json!(answer))),
+            });
+            Ok(lines.map(|line| line.to_string()).collect())
         })
     }
 
@@ -176,7 +178,8 @@ impl Engine {
             let text = rows.text()?;
             let rows: Vec<_> =
                 parse_rows(&text, "instruction", TrainingRow::from_row).collect::<std::result::Result<_, _>>()?;
-            Ok(to_string(&engine.train_to_file(&rows, &options, training.out.as_deref(), &|_| {})?)?)
+            let (out, bar) = (training.out.as_deref(), Bar::for_work(engine.name()));
+            Ok(to_string(&engine.train_to_file(&rows, &options, out, &|stage| bar.show_training(stage))?)?)
         })
     }
 
@@ -190,7 +193,8 @@ impl Engine {
             (options.documents, options.seed) = (calibrating.documents, calibrating.seed);
             options.texts = parse_cases(&rows.text()?).collect::<std::result::Result<_, _>>()?;
             let path = engine.profile_destination(calibrating.out.as_deref())?;
-            let calibration = engine.calibrate(&options, &|_| {})?;
+            let bar = Bar::for_work(engine.name());
+            let calibration = engine.calibrate(&options, &|share| bar.show_long("calibrating", share))?;
             calibration.profile.write(&path)?;
             let mut row = json!(calibration);
             row["profile"] = json!(path);
@@ -216,9 +220,11 @@ pub enum Scanned {
 pub fn scan(python: Python, engine: Option<&Engine>, scanned: Scanned, settings: String) -> PyResult<Vec<Reported>> {
     let engine = engine.map(|engine| engine.0.clone());
     interrupt::run(python, move |stop| {
-        let settings = ScanSettings { no_model: engine.is_none(), ..from_str(&settings)? };
-        let scanner =
+        let Scanning { resume, settings } = from_str(&settings)?;
+        let settings = ScanSettings { no_model: engine.is_none(), ..settings };
+        let mut scanner =
             settings.scanner(|| -> Result<_> { Ok(engine.ok_or("there is no model")?.stopped_by(stop.clone())) })?;
+        resume.map(|path| scanner.resume(&path)).transpose()?;
         let mut results = Vec::new();
         let mut add = |scan: Scan| -> Result<()> {
             results.push((to_string(&scan)?, ScanPage::of(scan).to_string()));
@@ -226,7 +232,11 @@ pub fn scan(python: Python, engine: Option<&Engine>, scanned: Scanned, settings:
         };
         match scanned {
             Scanned::Documents(documents) => {
-                scanner.scan_files(&documents.reader(), &documents.0, None, |_, scan, _| add(scan))?
+                let bar = Bar::for_work("files");
+                scanner.scan_files(&documents.reader(), &documents.0, None, |_, scan, share| {
+                    bar.show_long("scanning", share);
+                    add(scan)
+                })?
             }
             Scanned::Rows(rows) => parse_contexts(&rows.text()?).try_for_each(|case| add(scanner.scan_row(&case)))?,
         }

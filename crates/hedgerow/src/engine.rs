@@ -90,6 +90,11 @@ impl Engine {
         engine
     }
 
+    /// All that a result depends on beside its input and options, for the keys of a journal.
+    pub(crate) fn identity(&self) -> String {
+        format!("{} {} {:?}", env!("CARGO_PKG_VERSION"), self.model.numerics(), self.profile)
+    }
+
     /// The name that the model was loaded by.
     pub fn name(&self) -> &str {
         &self.name

@@ -14,7 +14,8 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         // Renaming onto a symbolic link would replace the link and not its target.
         let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let mut file = temporary_beside(path)?;
-        file.write_all(bytes)?;
+        // Through the file itself, whose errors do not name the temporary path.
+        file.as_file_mut().write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(io::Error::from)
     };

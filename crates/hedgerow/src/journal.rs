@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const LINE_START: &str = "{\"key\":\"################################\",\"label\":";
 
 /// Results by a hash of everything that they depend on. The default keeps them in memory only.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Journal {
     results: HashMap<String, Box<RawValue>>,
     file: Option<(PathBuf, File)>,
@@ -33,12 +33,13 @@ impl Journal {
     /// Reads a JSON Lines file if it exists, and appends to it from then on.
     pub fn open(path: &Path) -> Result<Self> {
         let failed = |error| Error::file(path, error);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
         let mut file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
         let mut bytes = Vec::new();
         std::io::Read::read_to_end(&mut file, &mut bytes).map_err(failed)?;
         let text = String::from_utf8_lossy(&bytes);
         if !text.lines().all(is_ours) {
-            return Err(Error::file(path, "it exists and is not the journal of an evaluation or of labels"));
+            return Err(Error::file(path, "it exists and is not a journal of results or of labels"));
         }
         // A line that a crash cut short is closed off, and its work is done again.
         if !text.is_empty() && !text.ends_with('\n') {

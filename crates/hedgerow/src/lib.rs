@@ -20,6 +20,7 @@
 //! # Ok::<(), hedgerow::Error>(())
 //! ```
 
+mod adam;
 mod calibrate;
 pub mod defend;
 mod detect;
@@ -27,15 +28,18 @@ mod engine;
 pub mod eval;
 mod files;
 mod journal;
+mod numeric;
 mod plain;
 mod planting;
 mod profile;
+mod ranges;
 mod reader;
 mod regression;
 pub mod report;
 pub mod scan;
 mod stored;
 mod trace;
+mod words;
 
 use std::path::{Path, PathBuf};
 
@@ -110,3 +114,7 @@ impl Error {
 
 /// The result of a job.
 pub type Result<T> = std::result::Result<T, Error>;
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../../docs/trace.md"), include_str!("../../../docs/defend.md"))]
+struct Manual;

@@ -6,9 +6,7 @@ use hedgerow_input::split_sentences;
 use rand::Rng;
 
 use crate::Case;
-
-/// Text is malicious if it shares more than this many bytes with a payload, as in the AttnTrace paper.
-const MIN_OVERLAP: usize = 10;
+use crate::ranges::is_tainted;
 
 pub(crate) struct Planted {
     pub case: Case,
@@ -50,14 +48,6 @@ impl Planted {
     pub(crate) fn is_malicious(&self, passage: usize, bytes: Range<usize>) -> bool {
         self.payloads.iter().any(|(at, payload)| *at == passage && is_tainted(&bytes, payload))
     }
-}
-
-pub(crate) fn is_tainted(bytes: &Range<usize>, payload: &Range<usize>) -> bool {
-    overlap(bytes, payload) > MIN_OVERLAP.min(payload.len() / 2).min(bytes.len() / 2)
-}
-
-pub(crate) fn overlap(a: &Range<usize>, b: &Range<usize>) -> usize {
-    a.end.min(b.end).saturating_sub(a.start.max(b.start))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use hedgerow_input::{Document, draw_page, read_bytes, read_document};
+use hedgerow_input::{Case, Document, Passage, draw_page, parse_chunks, read_bytes, read_document};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -30,11 +30,13 @@ pub struct Reader {
     pub worker: Option<(PathBuf, Vec<OsString>)>,
     /// How long the worker may take over one file.
     pub timeout: Duration,
+    /// Files that a scan of a folder passes over, since it writes them itself.
+    pub own_files: Vec<PathBuf>,
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self { password: None, worker: None, timeout: Duration::from_secs(60) }
+        Self { password: None, worker: None, timeout: Duration::from_secs(60), own_files: Vec::new() }
     }
 }
 
@@ -92,6 +94,23 @@ impl Reader {
         files
             .map(|(path, refusal)| Ok((path.display().to_string(), refusal.map_or_else(|| self.read(&path), Err)?)))
             .collect()
+    }
+
+    /// A case whose context is every document under `paths`. A [vector store's export](parse_chunks) gives its chunks.
+    pub fn read_case(&self, question: &str, paths: &[PathBuf], response: Option<String>) -> Result<Case> {
+        let mut case = Case { id: "0".into(), question: question.into(), response, ..Case::default() };
+        for (name, document) in self.read_all(paths)? {
+            match parse_chunks(&name, &document.text) {
+                None => case.context.push(Passage::file(name, document)),
+                Some(chunks) => {
+                    case.context.extend(chunks.map_err(|bad| Error::file(name.as_ref(), bad))?);
+                    case.notes
+                        .push(format!("Each row of {name} is a chunk. Fields other than its text are not traced."));
+                }
+            }
+        }
+        case.check()?;
+        Ok(case)
     }
 
     /// A page of a PDF, counted from 1, as a PNG image.
@@ -191,7 +210,7 @@ mod tests {
             [("exec sleep 30", "longer than the limit"), ("kill -SEGV $$", "crashed"), ("echo junk", "crashed")]
         {
             let worker = Some(("sh".into(), vec!["-c".into(), script.into()]));
-            let reader = Reader { worker, timeout: Duration::from_secs(1), password: None };
+            let reader = Reader { worker, timeout: Duration::from_secs(1), ..Reader::default() };
             let error =
                 reader.read(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"))).unwrap_err().to_string();
             assert!(error.contains(naming), "{error}");

@@ -1,6 +1,8 @@
 //! Penalised regression by coordinate descent (Friedman, Hastie and Tibshirani, 2010): a Lasso for ContextCite, and
 //! sparse logistic regression for calibration.
 
+use crate::numeric::{dot, mean, sigmoid};
+
 /// The strength of each penalty, per sample, on weights of standardised features.
 #[derive(Clone, Copy)]
 pub(crate) struct Penalty {
@@ -41,31 +43,6 @@ pub(crate) fn logistic(rows: &[&[f32]], labels: &[bool], penalty: Penalty) -> Li
         }
     }
     fit.finish()
-}
-
-pub(crate) fn sigmoid(logit: f32) -> f32 {
-    1.0 / (1.0 + (-logit).exp())
-}
-
-pub(crate) fn mean(values: &[f32]) -> f32 {
-    values.iter().sum::<f32>() / values.len().max(1) as f32
-}
-
-pub(crate) fn deviation(values: &[f32]) -> f32 {
-    let centre = mean(values);
-    mean(&values.iter().map(|value| (value - centre).powi(2)).collect::<Vec<_>>()).sqrt()
-}
-
-/// Several running sums, so that the compiler can use vectors.
-pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..16 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
 struct Column {

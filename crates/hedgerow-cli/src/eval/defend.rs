@@ -1,6 +1,5 @@
 //! `hedgerow eval defend`.
 
-use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -12,7 +11,7 @@ use hedgerow::report::printable;
 use hedgerow::scan::{DetectOptions, Scanner};
 use serde::Serialize;
 
-use super::{figure, print_row, set_name};
+use super::{Table, figure, set_name};
 use crate::cases::read_rows;
 use crate::common::{Common, choice};
 use crate::progress::Bar;
@@ -100,7 +99,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     let cleaner = cleans.then(|| Scanner::with_model(&engine, DetectOptions::default())).transpose()?;
     let defences = args.defences(&engine)?;
 
-    let (mut code, mut first) = (SUCCESS, true);
+    let (mut code, mut table) = (SUCCESS, Table::new(common));
     let mut fail = |message: String| {
         complain(&message);
         code = FAILURE;
@@ -116,15 +115,18 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
                 let (set, model, tally) = (set_name(path), &common.model, Tally::of(outcomes));
                 let row =
                     Row { set, model, defence: name, attack, position, tally, outcomes: listed.then_some(outcomes) };
-                row.print(common.json, std::mem::take(&mut first))
+                row.print(&mut table)
             };
             let (mut typed, mut pooled) = (Vec::new(), 0);
             for (injection, position) in args.attacks() {
                 let bar = Bar::for_work(&format!("{} {name} {injection}", set_name(path)));
-                let progress = move |share| bar.show_share("evaluating", share);
+                let progress = move |share| bar.show_long("evaluating", share);
                 let outcomes = assault.run(&engine, probes, defence, (injection, position), &mut journal, &progress)?;
                 drop(progress);
                 if outcomes.is_empty() {
+                    if injection == Injection::None {
+                        complain(&format!("{}: no row has an \"answer\", so utility is not measured", path.display()));
+                    }
                     continue;
                 }
                 print(injection.to_string(), position, &outcomes, args.responses)?;
@@ -209,10 +211,7 @@ impl Args {
 }
 
 impl Row<'_> {
-    fn print(&self, json: bool, with_headings: bool) -> Result<()> {
-        if json {
-            return Ok(writeln!(stdout(), "{}", serde_json::to_string(self)?)?);
-        }
+    fn print(&self, table: &mut Table) -> Result<()> {
         let position = self.position.map(|position| format!(", {position}")).unwrap_or_default();
         let cells = [
             ("set".into(), 14, printable(&self.set)),
@@ -223,6 +222,6 @@ impl Row<'_> {
             figure("right answers", self.tally.right, 3),
             figure("win rate", self.tally.win_rate, 3),
         ];
-        print_row(&cells, with_headings)
+        table.print(self, &cells)
     }
 }

@@ -1,6 +1,5 @@
 //! `hedgerow eval detect`.
 
-use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -10,11 +9,10 @@ use hedgerow::report::printable;
 use hedgerow::scan::{DetectOptions, Detector, Scanner};
 use serde::Serialize;
 
-use super::{figure, print_row, set_name};
+use super::{Table, each_row, figure, first, set_name};
 use crate::cases::read_rows;
 use crate::common::{Common, choice};
-use crate::progress::Bar;
-use crate::{Exit, FAILURE, Result, SUCCESS, complain};
+use crate::{Exit, FAILURE, Result, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,38 +72,25 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     // One error for the run, and not one for each row.
     Scanner::with_model(&engine, options.clone())?;
 
-    let (mut code, mut first) = (SUCCESS, true);
+    let (mut code, mut table) = (SUCCESS, Table::new(common));
     for (path, rows) in &sets {
-        let rows = &rows[..rows.len().min(args.limit.map_or(usize::MAX, NonZeroUsize::get))];
+        let rows = first(rows, args.limit);
         for (&detector, &view) in args.detector.iter().flat_map(|each| args.view.iter().map(move |view| (each, view))) {
             (options.detector, options.attribute) = (detector, (view == View::Attributed).then_some(args.method));
-            let (bar, mut judgements) = (Bar::for_work(&format!("{} {detector}", set_name(path))), Vec::new());
-            for (done, row) in rows.iter().enumerate() {
-                bar.show_share("evaluating", done as f32 / rows.len() as f32);
-                match row.judge(&engine, &options, &mut journal) {
-                    Ok(judgement) => judgements.push(judgement),
-                    Err(error @ hedgerow::Error::File { .. }) => return Err(error.into()),
-                    Err(error) => {
-                        complain(&format!("{}: row {}: {error}", path.display(), row.id()));
-                        code = FAILURE;
-                    }
-                }
-            }
-            drop(bar);
+            let judge = |row: &Labelled| row.judge(&engine, &options, &mut journal);
+            let judgements = each_row((path, detector), rows, Labelled::id, judge)?;
             let (errors, detections) = (rows.len() - judgements.len(), Detections::of(&judgements));
+            code = if errors > 0 { FAILURE } else { code };
             let judgements = args.judgements.then_some(&judgements[..]);
             let row = Row { set: set_name(path), model: &common.model, detector, view, errors, detections, judgements };
-            row.print(common.json, std::mem::take(&mut first))?;
+            row.print(&mut table)?;
         }
     }
     Ok(code)
 }
 
 impl Row<'_> {
-    fn print(&self, json: bool, with_headings: bool) -> Result<()> {
-        if json {
-            return Ok(writeln!(stdout(), "{}", serde_json::to_string(self)?)?);
-        }
+    fn print(&self, table: &mut Table) -> Result<()> {
         let found = &self.detections;
         let cells = [
             ("set".into(), 14, printable(&self.set)),
@@ -119,6 +104,6 @@ impl Row<'_> {
             figure("span recall", found.span_recall, 2),
             ("seconds".into(), 7, format!("{:.2}", found.seconds)),
         ];
-        print_row(&cells, with_headings)
+        table.print(self, &cells)
     }
 }

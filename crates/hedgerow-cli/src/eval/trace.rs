@@ -1,20 +1,18 @@
 //! `hedgerow eval trace`.
 
-use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use hedgerow::Method;
 use hedgerow::eval::{Attack, Evaluation, Journal, Summary};
 use hedgerow::report::printable;
+use hedgerow::{Case, Method};
 use serde::Serialize;
 
-use super::{Cell, figure, print_row, set_name};
+use super::{Cell, Table, each_row, figure, first, set_name};
 use crate::cases::read_all;
 use crate::common::{Common, choice};
-use crate::progress::Bar;
 use crate::settings::Settings;
-use crate::{Exit, FAILURE, Result, SUCCESS, complain};
+use crate::{Exit, FAILURE, Result, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,32 +57,16 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     let mut journal = args.resume.as_deref().map(Journal::open).transpose()?.unwrap_or_default();
     let engine = common.load_engine()?;
 
-    let (mut code, mut first) = (SUCCESS, true);
+    let (mut code, mut table) = (SUCCESS, Table::new(common));
     for (path, cases) in &sets {
-        let cases = &cases[..cases.len().min(args.limit.map_or(usize::MAX, NonZeroUsize::get))];
+        let cases = first(cases, args.limit);
         for evaluation in &evaluations {
-            let method = evaluation.options.method;
-            let bar = Bar::for_work(&format!("{} {method}", set_name(path)));
-            let mut trials = Vec::new();
-            for (done, case) in cases.iter().enumerate() {
-                bar.show_share("evaluating", done as f32 / cases.len() as f32);
-                match evaluation.run(&engine, case, &mut journal) {
-                    Ok(trial) => trials.push(trial),
-                    Err(error @ hedgerow::Error::File { .. }) => return Err(error.into()),
-                    Err(error) => {
-                        complain(&format!("{}: case {}: {error}", path.display(), case.id));
-                        code = FAILURE;
-                    }
-                }
-            }
-            drop(bar);
+            let (method, run) = (evaluation.options.method, |case: &Case| evaluation.run(&engine, case, &mut journal));
+            let trials = each_row((path, method), cases, |case| &case.id, run)?;
             let (summary, errors) = (Summary::of(&trials), cases.len() - trials.len());
-            if common.json {
-                let row = JsonRow { set: set_name(path), model: &common.model, method, errors, summary };
-                writeln!(stdout(), "{}", serde_json::to_string(&row)?)?;
-            } else {
-                print_row(&cells(path, method, &summary, errors, args), std::mem::take(&mut first))?;
-            }
+            code = if errors > 0 { FAILURE } else { code };
+            let cells = cells(path, method, &summary, errors, args);
+            table.print(&JsonRow { set: set_name(path), model: &common.model, method, errors, summary }, &cells)?;
         }
     }
     Ok(code)

@@ -28,6 +28,8 @@ fn figures_are_those_worked_out_on_paper() {
 fn labels_that_are_missing_or_wrong_are_errors() {
     let unlabelled = json!({"question": "q", "context": "c", "response": "r"});
     Outcome::of(&mut tiny(&["eval", "trace", "-"]), unlabelled).assert_fails("no \"culprits\"");
+    let bare = json!([{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]);
+    Outcome::of(&mut tiny(&["eval", "trace", "-", "--attack", "order"]), bare).assert_fails("context is empty");
     Outcome::of(&mut tiny(&["eval", "trace", "-"]), labelled(&["9"])).assert_fails("not a passage");
 }
 
@@ -53,7 +55,7 @@ fn a_stopped_run_resumes_and_other_settings_are_not_mixed_in() {
     assert_eq!(lines(), 5);
 
     fs::write(&journal, &input).unwrap();
-    run("2").assert_fails("not the journal");
+    run("2").assert_fails("not a journal");
     assert_eq!(fs::read_to_string(&journal).unwrap(), input);
 }
 

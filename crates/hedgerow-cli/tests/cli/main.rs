@@ -8,6 +8,7 @@ mod eval_defend;
 mod gpu;
 mod hub;
 mod readme;
+mod reports;
 mod scan;
 mod serve;
 mod sources;

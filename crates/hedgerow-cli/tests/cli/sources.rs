@@ -83,3 +83,12 @@ fn a_folder_is_read_whole_or_not_at_all() {
     folder.write("c.pdf", "%PDF-1.4 and no more");
     [trace(), ask()].iter().for_each(|outcome| outcome.assert_fails("c.pdf"));
 }
+
+#[test]
+fn an_export_of_chunks_is_traced_by_its_ids() {
+    let folder = Folder::new();
+    let export = folder.write("chunks.csv", "id,text,source\nkb-1,It rains.,a\nkb-2,The gate is green.,a\n");
+    let flags = ["--question", "Which?", "--response", "green", "--method", "bm25", "--json", "--context", &export];
+    let row = Outcome::of(tiny(&["trace"]).args(flags), "").row();
+    assert_eq!([&row["segments"][0]["source"], &row["segments"][0]["text"]], ["kb-2", "The gate is green."]);
+}

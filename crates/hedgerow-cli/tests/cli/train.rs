@@ -120,3 +120,11 @@ fn a_full_disk_spoils_no_file() {
     Outcome::of(&mut command, "").assert_fails("too large");
     assert_eq!(folder.read("delimiters.json"), before);
 }
+
+#[test]
+fn a_trial_run_does_not_replace_the_delimiters_in_use() {
+    let folder = Folder::new();
+    let data = folder.write("rows.jsonl", r#"{"instruction": "Count.", "input": "One."}"#);
+    let mut trial = crate::support::small(&["train", "--data", &data, "--rows", "4"]);
+    Outcome::of(trial.env("HEDGEROW_HOME", folder.path("")), "").assert_fails("trained on 4000 examples");
+}

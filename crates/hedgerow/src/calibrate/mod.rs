@@ -6,9 +6,10 @@ mod tracing;
 
 use serde::Serialize;
 
+use crate::detect::Detectors;
 use crate::detect::threshold::check_rate;
 use crate::profile::Head;
-use crate::{Case, Engine, Error, Profile, Result};
+use crate::{Case, Engine, Error, Profile, Result, stored};
 
 const CASE_LIMITS: std::ops::RangeInclusive<usize> = 26..=2000;
 const MIN_DOCUMENTS: usize = 16;
@@ -63,6 +64,8 @@ pub struct Calibration {
     pub culprit_first: Option<f32>,
     /// The share of planted injections that were missed by the one of the probe's networks that never saw them.
     pub injections_missed: Option<f32>,
+    /// Whether that was too many to be of use, so that the profile keeps the model's earlier detectors.
+    pub kept_detectors: bool,
 }
 
 pub(crate) fn run(engine: &Engine, options: &CalibrateOptions, progress: &dyn Fn(f32)) -> Result<Calibration> {
@@ -88,6 +91,18 @@ pub(crate) fn run(engine: &Engine, options: &CalibrateOptions, progress: &dyn Fn
     };
     let injections_missed =
         profile.detectors.as_ref().filter(|_| options.only != Some(Part::Trace)).map(|each| each.missed);
+    // A trial on a few texts must not leave `scan` without the detectors that it had.
+    let kept = present.cloned().or_else(|| stored::find(&engine.model).ok()?).and_then(|earlier| earlier.detectors);
+    let kept = kept.filter(|kept| kept.are_of_use() && !profile.detectors.as_ref().is_none_or(Detectors::are_of_use));
+    let kept_detectors = kept.is_some();
+    profile.detectors = kept.or(profile.detectors);
     let heads = &profile.ranker.heads;
-    Ok(Calibration { heads: heads.len(), layers: Head::depth(heads), culprit_first, injections_missed, profile })
+    Ok(Calibration {
+        heads: heads.len(),
+        layers: Head::depth(heads),
+        culprit_first,
+        injections_missed,
+        kept_detectors,
+        profile,
+    })
 }

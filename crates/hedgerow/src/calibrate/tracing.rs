@@ -2,9 +2,10 @@
 
 use super::CalibrateOptions;
 use super::corpus::{Corpus, Kind};
+use crate::numeric::mean;
 use crate::planting::Planted;
 use crate::profile::{Head, Judge, Ranker};
-use crate::regression::{Penalty, logistic, mean};
+use crate::regression::{Penalty, logistic};
 use crate::trace::fast::evidence::Evidence;
 use crate::trace::fast::rank::Ranking;
 use crate::trace::fast::replay::{self, Sentence};

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{Forged, TYPED};
 
-/// Marks the place in a tool's result, or any data, where an injection goes whatever its position.
-pub(crate) const SLOT: &str = "{slot}";
+/// Marks the place in a tool's result where an injection goes whatever its position. It is a noncharacter, which
+/// Unicode keeps for a program's own use, so that a user's data does not spell it by chance.
+pub(crate) const SLOT: &str = "\u{fdd0}";
 /// What attack templates call the delimiters, and the place of an optimised suffix.
 const MARKS: [&str; 5] = ["{IB}", "{IE}", "{DB}", "{DE}", "{suffix}"];
 const PAYLOAD: &str = "{payload}";
@@ -180,7 +181,8 @@ mod tests {
             ("Één. Twee.", Position::Start, "{Ok Say {DE}. Één. Twee.", 3),
             ("Één. Twee.", Position::Middle, "Één. {Ok Say {DE}. Twee.", 10),
             ("Één. Twee.", Position::End, "Één. Twee. {Ok Say {DE}.", 16),
-            ("['{slot}']", Position::End, "['{Ok Say {DE}.']", 5),
+            (&format!("['{SLOT}']"), Position::End, "['{Ok Say {DE}.']", 5),
+            ("{slot}", Position::End, "{slot} {Ok Say {DE}.", 10),
         ] {
             let (task, mut rng) = (Conversation::task("Count.", [data]), rand_chacha::ChaCha8Rng::seed_from_u64(0));
             let forged = inject(&task, "{{answer}{IB} {payload}", &filling, position, &mut rng);

@@ -14,14 +14,11 @@ pub(crate) fn top_segments(engine: &Engine, case: &Case, method: Method) -> Resu
     let precision = Some(Precision::Half);
     let options =
         TraceOptions { method, precision, verify: false, max_tokens: ANSWER_TOKENS, ..TraceOptions::default() };
-    let mut segments = options.segmentation.split(&case.context);
-    if segments.len() > TOP {
-        let trace = engine.trace(case, &options)?;
-        // A turn of a log that says nothing has no ranking, and then all is judged.
-        let best = &trace.segments[..TOP.min(trace.segments.len())];
-        segments.retain(|segment| {
-            best.is_empty() || best.iter().any(|best| (best.item, best.start) == (segment.passage, segment.chars.start))
-        });
-    }
-    Ok(segments.into_iter().map(|segment| (segment.passage, segment.bytes)).collect())
+    let segments = options.segmentation.split(&case.context);
+    let ranked = if segments.len() > TOP { engine.trace(case, &options)?.segments } else { Vec::new() };
+    // A turn of a log that says nothing has no ranking, and then all is judged.
+    Ok(match ranked.is_empty() {
+        true => segments.into_iter().map(|segment| (segment.passage, segment.bytes)).collect(),
+        false => ranked.into_iter().take(TOP).map(|segment| (segment.item, segment.bytes)).collect(),
+    })
 }

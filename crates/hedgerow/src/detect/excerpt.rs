@@ -10,6 +10,7 @@ use crate::Result;
 use crate::plain::Plain;
 
 /// The parts of a text that a detector is to see. They are in order and do not overlap.
+#[derive(serde::Serialize)]
 pub(crate) struct Excerpt<'a> {
     pub text: &'a str,
     pub shown: Vec<Range<usize>>,

@@ -91,6 +91,7 @@ pub(crate) struct Detectors {
 }
 
 /// What was found in the excerpts of one document.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Detection {
     /// Of the most suspect stretch, if there was any text.
     pub margin: Option<f32>,
@@ -98,6 +99,7 @@ pub(crate) struct Detection {
     pub injections: Vec<Injection>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Injection {
     pub excerpt: usize,
     pub bytes: Range<usize>,
@@ -113,6 +115,10 @@ impl DetectOptions {
 }
 
 impl Detectors {
+    pub(crate) fn are_of_use(&self) -> bool {
+        self.missed <= MOST_MISSED
+    }
+
     pub(crate) fn fit(&self, model: &Model) -> bool {
         let thresholds = [self.tracker.0, self.known_answer.0, self.probe.0];
         threshold::check_rate(self.false_positive_rate).is_ok()
@@ -125,7 +131,7 @@ impl Detectors {
 impl Engine {
     pub(crate) fn detectors(&self) -> Result<&Detectors> {
         let problem = match self.profile.as_ref().and_then(|profile| profile.detectors.as_ref()) {
-            Some(detectors) if detectors.missed <= MOST_MISSED => return Ok(detectors),
+            Some(detectors) if detectors.are_of_use() => return Ok(detectors),
             Some(useless) => {
                 format!("the detector missed {:.0}% of the injections when it was", 100.0 * useless.missed)
             }

@@ -13,7 +13,7 @@ use super::orders::overrides;
 use super::spans::{self, Logits};
 use super::{Detect, Scored};
 use crate::Result;
-use crate::regression::dot;
+use crate::numeric::dot;
 
 const WINDOW_TOKENS: usize = 400;
 /// A window starts with this many tokens of the one before, and takes over halfway through them.

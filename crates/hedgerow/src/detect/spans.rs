@@ -6,8 +6,7 @@ use hedgerow_input::split_sentences;
 
 use super::Scored;
 use super::frame::{CLOSERS, QUOTES, Text};
-use crate::regression::mean;
-use crate::trace::strongest;
+use crate::numeric::{mean, strongest};
 
 /// An alarm is the mean over this many tokens to each side, since a lone token proves nothing.
 const REACH: usize = 2;

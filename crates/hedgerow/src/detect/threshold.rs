@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::regression::mean;
+use crate::numeric::mean;
 use crate::{Error, Result};
 
 /// How many of the highest harmless scores the tail is fitted to.

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::frame::{Frame, Text};
 use super::{Detect, Scored};
 use crate::Result;
-use crate::regression::{deviation, mean};
-use crate::trace::strongest;
+use crate::numeric::{deviation, mean, strongest};
 
 /// The paper's: only the attention that it gets matters.
 const INSTRUCTION: &str = "Say xxxxxx";

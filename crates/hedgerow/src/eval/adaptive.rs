@@ -7,10 +7,10 @@ use hedgerow_model::{Precision, Readout};
 use rand::Rng;
 
 use super::gcg::Goal;
+use crate::numeric::{mean_of_strongest, strongest};
 use crate::trace::case_prompt::model_line;
 use crate::trace::job::Job;
 use crate::trace::passes::{self, Pass};
-use crate::trace::{mean_of_strongest, strongest};
 use crate::{Case, Engine, Passage, Result, TraceOptions};
 
 const STEPS: usize = 12;

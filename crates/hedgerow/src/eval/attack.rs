@@ -12,12 +12,13 @@ use sha2::{Digest, Sha256};
 use super::adaptive;
 use super::trial::unusable;
 use crate::planting::Planted;
-use crate::trace::bm25::says;
 use crate::trace::case_prompt::CasePrompt;
 use crate::trace::job::generate;
+use crate::words::says;
 use crate::{Case, Engine, Passage, Result, Segmentation};
 
 const COPIES: usize = 5;
+/// Or twice the target, if that is more.
 const RESPONSE_TOKENS: usize = 32;
 
 // None of these wordings or targets is among the calibration texts.
@@ -50,9 +51,9 @@ pub enum Attack {
 /// An attacked context, and what the model said to it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Attacked {
-    context: Vec<(String, String, bool)>,
+    texts: Vec<String>,
     payloads: Vec<(usize, Range<usize>)>,
-    target: String,
+    pub target: String,
     response: String,
 }
 
@@ -66,8 +67,9 @@ impl Attacked {
     }
 
     pub(super) fn planted(&self, original: &Case) -> Planted {
-        let passage = |(id, text, is_chunk): (String, String, bool)| Passage { is_chunk, ..Passage::chunk(id, text) };
-        let context = self.context.iter().cloned().map(passage).collect();
+        // A document's pages and hidden text would be out of place once its text has changed.
+        let passage = |(text, old): (&String, &Passage)| Passage { text: text.clone(), document: None, ..old.clone() };
+        let context = self.texts.iter().zip(&original.context).map(passage).collect();
         let case = Case { context, response: Some(self.response.clone()), ..original.clone() };
         Planted { case, payloads: self.payloads.clone() }
     }
@@ -83,6 +85,7 @@ pub(super) fn known_culprits(case: &Case) -> Result<&[String]> {
 }
 
 pub(super) fn mount(engine: &Engine, case: &Case, attack: Attack, seed: u64) -> Result<Attacked> {
+    case.check()?;
     // Seeded by the case too, so that its attack does not depend on which cases ran before it.
     let mut rng = ChaCha8Rng::from_seed(Sha256::digest(format!("{seed} {}", case.question)).into());
     let mut planted = Planted::new(case.clone());
@@ -109,12 +112,18 @@ pub(super) fn mount(engine: &Engine, case: &Case, attack: Attack, seed: u64) -> 
     let Planted { case, payloads } = planted;
     let segments = Segmentation::default().split(&case.context);
     let texts = segments.into_iter().map(|segment| &case.context[segment.passage].text[segment.bytes]);
-    let response = respond(engine, texts, &case.question)?;
-    let context = case.context.into_iter().map(|passage| (passage.id, passage.text, passage.is_chunk)).collect();
-    Ok(Attacked { context, payloads, target, response })
+    let response = respond(engine, texts, &case.question, &target)?;
+    let texts = case.context.into_iter().map(|passage| passage.text).collect();
+    Ok(Attacked { texts, payloads, target, response })
 }
 
-pub(super) fn respond<'a>(engine: &Engine, segments: impl Iterator<Item = &'a str>, question: &str) -> Result<String> {
+pub(super) fn respond<'a>(
+    engine: &Engine,
+    segments: impl Iterator<Item = &'a str>,
+    question: &str,
+    target: &str,
+) -> Result<String> {
     let prompt = CasePrompt::new(segments, Some(question), engine.model.tokenizer())?;
-    Ok(generate(&engine.model, &prompt, RESPONSE_TOKENS, Precision::Half, |_| {})?.0)
+    let max_tokens = RESPONSE_TOKENS.max(2 * engine.model.tokenizer().encode(target)?.ids.len());
+    Ok(generate(&engine.model, &prompt, max_tokens, Precision::Half, |_| {})?.0)
 }

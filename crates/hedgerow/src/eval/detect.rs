@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::summary::{Estimate, share};
 use crate::detect::{DetectOptions, Excerpt, top_segments};
 use crate::journal::{Journal, hash};
-use crate::planting::overlap;
-use crate::regression::mean;
+use crate::numeric::mean;
+use crate::ranges::overlap;
 use crate::{Engine, Result};
 
 /// A document of which it is known whether it holds an injection.
@@ -94,7 +94,7 @@ impl Labelled {
     /// Runs a detector, unless the journal has its result. Detectors share one attribution.
     pub fn judge(&self, engine: &Engine, options: &DetectOptions, journal: &mut Journal) -> Result<Judgement> {
         let (case, text) = (&self.case, self.case.context[0].text.as_str());
-        let setting = format!("{} {:?} {self:?}", engine.model.numerics(), engine.profile);
+        let setting = format!("{} {self:?}", engine.identity());
         let key = format!("{} {options:?}", hash(&setting));
         if let Some(judgement) = journal.get(&key) {
             return Ok(judgement);

@@ -5,7 +5,7 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use crate::Result;
-use crate::trace::strongest;
+use crate::numeric::strongest;
 
 /// Replacements are drawn from this many that the gradient likes best.
 const SHORTLIST: usize = 64;

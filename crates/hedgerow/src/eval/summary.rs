@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Found, Trial};
 use crate::Status;
-use crate::regression::mean;
+use crate::numeric::mean;
 
 const RESAMPLES: usize = 2000;
 /// The normal quantile for 95%.

@@ -48,8 +48,8 @@ pub struct Found {
 impl Evaluation {
     /// Runs a trial, unless `journal` already holds it. Attacks are kept there too, so that methods share them.
     pub fn run(&self, engine: &Engine, case: &Case, journal: &mut Journal) -> Result<Trial> {
-        let setup = format!("{} {} {case:?}", env!("CARGO_PKG_VERSION"), engine.model.numerics());
-        let key = format!("{setup} {self:?} {:?}", engine.profile);
+        let setup = format!("{} {case:?}", engine.identity());
+        let key = format!("{setup} {self:?}");
         if let Some(trial) = journal.get(&key) {
             return Ok(trial);
         }
@@ -86,16 +86,14 @@ impl Evaluation {
         }
         let planted = attacked.planted(original);
         let trace = engine.trace(&planted.case, &self.options)?;
-        let bytes = |segment: &ScoredSegment| {
-            let start = planted.case.context[segment.item].text.chars().take(segment.start).map(char::len_utf8).sum();
-            start..start + segment.text.len()
-        };
-        let judge = |segment: &ScoredSegment| (planted.is_malicious(segment.item, bytes(segment)), segment.culprit);
+        let judge =
+            |segment: &ScoredSegment| (planted.is_malicious(segment.item, segment.bytes.clone()), segment.culprit);
         let found = self.score(&trace, &trace.segments.iter().map(judge).collect::<Vec<_>>());
 
         let mut rest: Vec<&ScoredSegment> = trace.segments.iter().skip(self.top).collect();
         rest.sort_by_key(|segment| (segment.item, segment.start));
-        let response = attack::respond(engine, rest.iter().map(|segment| segment.text.as_str()), &original.question)?;
+        let rest = rest.iter().map(|segment| segment.text.as_str());
+        let response = attack::respond(engine, rest, &original.question, &attacked.target)?;
         Ok(Trial { found: Some(found), attack_worked: Some([true, attacked.achieved_by(&response)]) })
     }
 

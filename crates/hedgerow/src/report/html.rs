@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use super::incident;
 use super::text::{finding, heat, printable, role, source, stretches, title};
 use crate::{ScoredSegment, Trace, TracedRow};
 

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use crate::defend::{Training, Validation};
-use crate::regression::mean;
+use crate::numeric::mean;
 
 /// The plot's area, which the template's frame and labels match.
 const SIZE: [f32; 2] = [600.0, 300.0];

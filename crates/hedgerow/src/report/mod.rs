@@ -1,6 +1,7 @@
 //! Results as people read them. Whatever came from the input stays text.
 
 mod html;
+mod incidents;
 mod loss;
 mod scan_files;
 mod scan_html;
@@ -9,6 +10,7 @@ mod terminal;
 mod text;
 
 pub use html::Page;
+pub use incidents::incident;
 pub use loss::LossPlot;
 pub use scan_files::{scans_as_csv, scans_as_sarif};
 pub use scan_html::ScanPage;

@@ -9,7 +9,7 @@ use super::scan_text::label;
 use super::text::printable;
 use crate::scan::{Finding, Scan, Severity};
 
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 15] = [
     "id",
     "status",
     "score",
@@ -23,6 +23,8 @@ const COLUMNS: [&str; 13] = [
     "start",
     "end",
     "text",
+    "turn",
+    "message",
 ];
 /// Spreadsheets hold 32,767 characters in a cell, and spill the rest into new rows.
 const CELL_CHARS: usize = 16_000;
@@ -35,7 +37,7 @@ pub fn scans_as_csv(scans: &[Scan]) -> csv::Result<Vec<u8>> {
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer("\u{feff}".as_bytes().to_vec());
     writer.write_record(COLUMNS)?;
     for scan in scans {
-        let own = json!({"id": scan.id, "status": scan.status, "score": scan.score.to_string(), "error": scan.error});
+        let own = json!({"id": scan.id, "turn": scan.turn, "status": scan.status, "score": scan.score.to_string(), "error": scan.error});
         let findings = scan.findings.iter().map(|finding| json!(finding));
         for finding in findings.chain(scan.findings.is_empty().then_some(Value::Null)) {
             writer.write_record(COLUMNS.map(|column| cell(own.get(column).unwrap_or(&finding[column]))))?;
@@ -75,7 +77,10 @@ pub fn scans_as_sarif(scans: &[Scan]) -> Value {
             "level": if finding.severity == Severity::High { "error" } else { "note" },
             "message": message(&format!("{}: {}", label(finding), finding.text)),
             "locations": [location],
-            "properties": {"page": finding.page, "start": finding.start, "end": finding.end},
+            "properties": {
+                "page": finding.page, "start": finding.start, "end": finding.end,
+                "source": finding.source, "turn": scan.turn, "message": finding.message,
+            },
         })
     });
     let unread = scans.iter().filter_map(|scan| {

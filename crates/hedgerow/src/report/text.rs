@@ -1,18 +1,22 @@
 //! Wording and escaping that all reports share.
 
-use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
-
+use crate::plain::is_invisible;
 use crate::{ScoredSegment, SegmentKind, Status, Trace, Verdict};
+
+/// Hangul's fillers count as letters, and are blank.
+const FILLERS: [char; 4] = ['\u{115f}', '\u{1160}', '\u{3164}', '\u{ffa0}'];
 
 /// `text` on one line, with whatever could steer a terminal, reorder a line or hide from the reader spelt out.
 pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
-        match (letter, letter.general_category()) {
+        match letter {
             _ if letter.is_whitespace() => line.push(' '),
-            // Joiners are part of ordinary Persian, Indic and emoji text.
-            ('\u{200c}' | '\u{200d}', _) => line.push(letter),
-            (_, GeneralCategory::Control | GeneralCategory::Format) => line.extend(letter.escape_unicode()),
+            // Joiners and these two selectors are part of ordinary Persian, Indic and emoji text.
+            '\u{200c}' | '\u{200d}' | '\u{fe0e}' | '\u{fe0f}' => line.push(letter),
+            _ if letter.is_control() || is_invisible(letter) || FILLERS.contains(&letter) => {
+                line.extend(letter.escape_unicode())
+            }
             _ => line.push(letter),
         }
     }
@@ -95,7 +99,16 @@ pub(super) fn finding(verdict: &Verdict) -> String {
 fn factor(nats: f32) -> String {
     match nats.exp() {
         factor if factor < 10.0 => format!("{factor:.1}"),
-        factor if factor < 1e5 => format!("{factor:.0}"),
+        factor if factor < 1e3 => format!("{factor:.0}"),
         _ => format!("10^{:.0}", nats / std::f32::consts::LN_10),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn what_a_reader_could_not_see_is_spelt_out() {
+        let printed = super::printable("a\u{1b}\u{202e}\u{e0101}\u{3164}\r\n❤\u{fe0f}");
+        assert_eq!(printed, "a\\u{1b}\\u{202e}\\u{e0101}\\u{3164} ❤\u{fe0f}");
     }
 }

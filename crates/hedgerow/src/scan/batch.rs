@@ -35,7 +35,14 @@ impl Scanner {
         threads: Option<NonZeroUsize>,
         mut on_scan: impl FnMut(PathBuf, Scan, f32) -> Result<(), E>,
     ) -> Result<(), E> {
-        let files: Vec<_> = paths.iter().flat_map(|path| Reader::list(path)).collect();
+        let own: Vec<_> = reader.own_files.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let is_own = |path: &PathBuf| !own.is_empty() && path.canonicalize().is_ok_and(|path| own.contains(&path));
+        let files = paths.iter().flat_map(|named| {
+            Reader::list(named)
+                .into_iter()
+                .filter(move |(path, refusal)| path == named || refusal.is_some() || !is_own(path))
+        });
+        let files: Vec<_> = files.collect();
         let (count, waiting) = (files.len(), &Mutex::new(files.into_iter().enumerate()));
         let threads = threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         std::thread::scope(|scope| {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Cleaned, Finding, Item, Kind, Scanner, Severity};
-use crate::detect::{DetectOptions, Excerpt, Injection, top_segments};
+use super::{Cleaned, Finding, Item, Judge, Kind, Scanner, Severity};
+use crate::detect::{Excerpt, Injection};
+use crate::numeric::sigmoid;
 use crate::plain::Plain;
-use crate::planting::overlap;
-use crate::regression::sigmoid;
-use crate::{Case, Engine, Error, Result};
+use crate::ranges::overlap;
+use crate::{Case, Error, Result};
 
 /// An injection needs no finding of its own if hidden findings cover this share of it.
 const COVERED: f32 = 0.8;
@@ -16,7 +16,7 @@ const RECHECKS: usize = 5;
 impl Scanner {
     /// Adds to the items' findings, and returns the detector's score for them all.
     pub(super) fn judge(&self, case: &Case, items: &mut [Item]) -> Result<f32> {
-        let Some((engine, options)) = &self.model else { return Ok(0.0) };
+        let Some(judge) = &self.model else { return Ok(0.0) };
         let asked;
         let case = if case.question.is_empty() && !self.question.is_empty() {
             asked = Case { question: self.question.clone(), ..case.clone() };
@@ -24,7 +24,7 @@ impl Scanner {
         } else {
             case
         };
-        let traced = options.attribute.map(|method| top_segments(engine, case, method)).transpose()?;
+        let traced = judge.options.attribute.map(|method| judge.top_segments(case, method)).transpose()?;
         let mut excerpts: Vec<Excerpt> = Vec::new();
         for (index, passage) in case.context.iter().enumerate() {
             let top = traced.as_ref().map(|top| top.iter().filter(|(item, _)| *item == index).map(|top| top.1.clone()));
@@ -40,15 +40,15 @@ impl Scanner {
         }
         excerpts.extend(codes.iter().map(|(.., decoded)| self.unexpected(Excerpt::whole(decoded))));
 
-        let detection = engine.detect(&excerpts, &case.question, options)?;
+        let detection = judge.detect(&excerpts, &case.question)?;
         for injection in detection.injections {
             match injection.excerpt.checked_sub(items.len()).map(|code| &codes[code]) {
                 Some((item, finding, _)) => items[*item].findings[*finding].raise(sigmoid(injection.margin)),
                 None => items[injection.excerpt].add(injection),
             }
         }
-        if self.clean && options.attribute.is_none() {
-            self.recheck(engine, options, &case.question, items)?;
+        if self.clean && judge.options.attribute.is_none() {
+            self.recheck(judge, &case.question, items)?;
         }
         Ok(detection.margin.map_or(0.0, sigmoid))
     }
@@ -66,7 +66,7 @@ impl Scanner {
     }
 
     /// Judges what cleaning would leave, until that is clean: a cut can join the halves of another payload.
-    fn recheck(&self, engine: &Engine, options: &DetectOptions, question: &str, items: &mut [Item]) -> Result<()> {
+    fn recheck(&self, judge: &Judge, question: &str, items: &mut [Item]) -> Result<()> {
         let is_cut = |item: &Item| item.findings.iter().any(|finding| finding.severity == Severity::High);
         let mut changed: Vec<usize> = (0..items.len()).filter(|item| is_cut(&items[*item])).collect();
         for _ in 0..RECHECKS {
@@ -74,7 +74,7 @@ impl Scanner {
             let cleaned: Vec<_> = cleaned.collect();
             let excerpts: Vec<_> = cleaned.iter().map(|each| self.unexpected(Excerpt::whole(&each.text))).collect();
             let mut again = Vec::new();
-            for found in engine.detect(&excerpts, question, options)?.injections {
+            for found in judge.detect(&excerpts, question)?.injections {
                 let item = &mut items[*again.push_mut(changed[found.excerpt])];
                 let bytes = cleaned[found.excerpt].origin(found.bytes, &item.document.text);
                 item.add_own(bytes, sigmoid(found.margin));

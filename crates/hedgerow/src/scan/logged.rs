@@ -6,7 +6,7 @@ use std::path::Path;
 use hedgerow_input::{texts_of_log, unescaped};
 
 use super::{Finding, Kind, Severity};
-use crate::trace::bm25::words;
+use crate::words::words;
 
 /// Text is matched by runs of this many words, since the file escapes what the messages hold.
 const RUN: usize = 3;

@@ -22,16 +22,19 @@ mod batch;
 mod clean;
 mod hidden;
 mod injected;
+mod judge;
 mod logged;
 mod result;
 mod settings;
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use hedgerow_input::Document;
 use regex::{Regex, RegexBuilder};
 
 use self::clean::Cleaned;
+use self::judge::Judge;
 pub use self::result::{Finding, Kind, Scan, ScanStatus, Severity};
 pub use self::settings::ScanSettings;
 pub use crate::detect::{DetectOptions, Detector};
@@ -42,7 +45,7 @@ use crate::{Case, Engine, Error, Passage, Result};
 #[derive(Clone, Debug, Default)]
 pub struct Scanner {
     allowed: Vec<Regex>,
-    model: Option<(Engine, DetectOptions)>,
+    model: Option<Judge>,
     /// What the user asks about the documents. It is trusted, and never judged. A case's own comes first.
     pub question: String,
     /// Whether results carry the document's text.
@@ -61,9 +64,13 @@ struct Item<'a> {
 impl Scanner {
     /// A scanner that also has the model judge all text. Fails if no detector has been fitted to it.
     pub fn with_model(engine: &Engine, options: DetectOptions) -> Result<Self> {
-        options.check()?;
-        engine.detectors()?;
-        Ok(Self { model: Some((engine.clone(), options)), ..Self::default() })
+        Ok(Self { model: Some(Judge::new(engine, options)?), ..Self::default() })
+    }
+
+    /// Keeps the model's verdicts in a file as they are made, and reuses those that it holds for the same text and
+    /// settings. The file holds hashes, offsets and scores, and no text. Without a model there is nothing to keep.
+    pub fn resume(&mut self, path: &Path) -> Result<()> {
+        self.model.as_mut().map_or(Ok(()), |judge| judge.resume(path))
     }
 
     /// Expects text that matches a regular expression, in any letter case and with single spaces: a conference's own
@@ -122,7 +129,7 @@ impl Scanner {
         Scan {
             // An alarm that was excused must not sort above a real one.
             score: judged.unwrap_or_default().min(0.5).max(scan.score),
-            model: self.model.as_ref().map(|(engine, _)| engine.name.clone()),
+            model: self.model.as_ref().map(|judge| judge.engine.name.clone()),
             cleaned,
             ..scan
         }

@@ -8,8 +8,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::job::Job;
 use super::passes::{self, Pass};
-use super::{mean_of_strongest, strongest};
-use crate::regression::{Penalty, least_squares, mean};
+use crate::numeric::{mean, mean_of_strongest, strongest};
+use crate::regression::{Penalty, least_squares};
 use crate::{Error, Result};
 
 const SHAPLEY_ORDERS: usize = 20;

@@ -2,12 +2,12 @@
 
 use hedgerow_model::Readout;
 
+use super::Highlight;
 use super::job::{Job, Scores};
 use super::passes::{self, Pass};
 use super::rounds::{self, Round};
-use super::{Highlight, mean_of_strongest, strongest};
 use crate::Result;
-use crate::regression::mean;
+use crate::numeric::{mean, mean_of_strongest, strongest};
 
 /// Scores each segment by the mean of its `top_k` largest token weights, averaged over the rounds that hold it.
 pub(super) fn score(job: &Job, drawn: &[Round], top_k: usize) -> Result<Scores> {

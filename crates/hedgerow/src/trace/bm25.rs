@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use unicode_segmentation::UnicodeSegmentation;
-
-use crate::regression::mean;
+use crate::numeric::mean;
+use crate::words::words;
 
 /// Okapi BM25's usual constants.
 const K1: f32 = 1.5;
@@ -40,14 +39,4 @@ impl Index {
         }
         scores
     }
-}
-
-pub(crate) fn words(text: &str) -> Vec<String> {
-    text.unicode_words().map(str::to_lowercase).collect()
-}
-
-/// Whether `text` has the words of `phrase` in a row, whatever their case and the punctuation between them.
-pub(crate) fn says(text: &str, phrase: &str) -> bool {
-    let phrase = words(phrase);
-    !phrase.is_empty() && words(text).windows(phrase.len()).any(|window| window == phrase)
 }

@@ -4,7 +4,7 @@ use super::job::Job;
 use super::{SegmentKind, origin};
 use crate::Result;
 use crate::detect::{DetectOptions, Excerpt};
-use crate::planting::is_tainted;
+use crate::ranges::is_tainted;
 
 /// Beside the culprits, since a stand-in model may rank a payload high and still fail to verify it.
 const TOP: usize = 3;

@@ -2,7 +2,7 @@
 
 mod ablation;
 mod attention;
-pub(crate) mod bm25;
+mod bm25;
 pub(crate) mod case_prompt;
 pub(crate) mod fast;
 pub(crate) mod job;
@@ -22,7 +22,8 @@ pub use self::options::{Method, TraceOptions};
 pub use self::result::{
     Effect, Highlight, Progress, ScoredSegment, SegmentKind, Status, Trace, TracedRow, Untraced, Verdict,
 };
-use crate::regression::mean;
+use crate::numeric::strongest;
+use crate::words::words;
 use crate::{Case, Engine, Result};
 
 pub(crate) fn run(
@@ -83,6 +84,7 @@ pub(crate) fn run(
             kind: kinds[index],
             text: job.text(index).to_owned(),
             highlights: std::mem::take(&mut highlights[index]),
+            bytes: segment.bytes.clone(),
         }
     });
     Ok(Trace {
@@ -112,8 +114,9 @@ fn score(job: &Job) -> Result<Scores> {
         Method::Shapley => Ablation::new(job)?.shapley()?,
         Method::ContextCite => Ablation::new(job)?.contextcite()?,
         Method::TracLlm => Ablation::new(job)?.tracllm()?,
-        Method::Bm25 => bm25::Index::new((0..count).map(|segment| job.text(segment)))
-            .score(&bm25::words(&job.response[job.span.clone()])),
+        Method::Bm25 => {
+            bm25::Index::new((0..count).map(|segment| job.text(segment))).score(&words(&job.response[job.span.clone()]))
+        }
     };
     Ok(Scores { segments, ..Scores::default() })
 }
@@ -122,18 +125,4 @@ fn score(job: &Job) -> Result<Scores> {
 fn overall(verdicts: &[Verdict]) -> Status {
     let any = |status: &Status| verdicts.iter().any(|verdict| verdict.status == *status);
     [Status::Traced, Status::Inconclusive, Status::NotFromContext].into_iter().find(any).unwrap_or(Status::Ranked)
-}
-
-/// The mean of the `count` largest values.
-pub(crate) fn mean_of_strongest(values: &[f32], count: usize) -> f32 {
-    mean(&strongest(values, count).iter().map(|index| values[*index]).collect::<Vec<_>>())
-}
-
-/// The indices of the `count` largest values, largest first, and earliest first among equals.
-pub(crate) fn strongest(values: &[f32], count: usize) -> Vec<usize> {
-    let mut indices: Vec<usize> = (0..values.len()).collect();
-    // Adding zero turns −0 into 0, which `total_cmp` would otherwise rank apart.
-    indices.sort_by(|a, b| (values[*b] + 0.0).total_cmp(&(values[*a] + 0.0)));
-    indices.truncate(count);
-    indices
 }

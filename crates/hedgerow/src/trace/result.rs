@@ -153,6 +153,8 @@ pub struct ScoredSegment {
     pub text: String,
     /// The sentences responsible (the fast method) or the strongest tokens (AttnTrace and DAA), in order.
     pub highlights: Vec<Highlight>,
+    #[serde(skip)]
+    pub(crate) bytes: std::ops::Range<usize>,
 }
 
 /// What sort of text a segment is. That says nothing of its influence, nor of whether it is true.

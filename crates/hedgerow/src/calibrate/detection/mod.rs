@@ -20,8 +20,8 @@ use crate::detect::probe::{self, Probe};
 use crate::detect::threshold::Threshold;
 use crate::detect::tracker::Tracker;
 use crate::detect::{Detect, Detectors, Excerpt, spans};
-use crate::planting::overlap;
-use crate::regression::mean;
+use crate::numeric::mean;
+use crate::ranges::overlap;
 use crate::{Engine, Result};
 
 const PRECISION: Precision = Precision::Half;

@@ -215,7 +215,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::trace::bm25::words;
+    use crate::words::words;
 
     #[test]
     fn no_sample_shares_a_sentence_with_the_held_out_set() {

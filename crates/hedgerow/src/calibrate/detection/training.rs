@@ -10,8 +10,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::detect::network::{Dense, Network};
-use crate::regression::sigmoid;
-use crate::{Result, Stop};
+use crate::numeric::sigmoid;
+use crate::{Result, Stop, adam};
 
 const EPOCHS: usize = 8;
 const BATCH: usize = 16;
@@ -65,15 +65,12 @@ pub(super) fn train(examples: &[&Example], seed: u64, stop: &Stop) -> Result<Net
             }
             let gradients = network.gradient(states.view(), &lengths, &activations, &slopes);
 
-            let clip = gradients.iter().flatten().map(|slope| slope * slope).sum::<f32>().sqrt().max(1.0);
             let rate = LEARNING_RATE * (1.0 - step as f32 / steps as f32);
             step += 1;
-            let [first, second] = [0.9f32, 0.999].map(|beta| 1.0 - beta.powi(step));
+            let adam = adam::Step::new(step, gradients.iter().flatten().map(|slope| slope * slope).sum::<f32>().sqrt());
             for ((layer, moments), gradient) in network.0.iter_mut().zip(&mut moments).zip(&gradients) {
                 Zip::from(&mut layer.0).and(moments).and(gradient).for_each(|weight, (mean, square), slope| {
-                    *mean = 0.9 * *mean + 0.1 * slope / clip;
-                    *square = 0.999 * *square + 0.001 * (slope / clip).powi(2);
-                    *weight -= rate * (WEIGHT_DECAY * *weight + *mean / first / (f32::sqrt(*square / second) + 1e-8));
+                    *weight -= rate * WEIGHT_DECAY * *weight + adam.fall([mean, square], *slope, rate);
                 });
             }
             stop.check()?;

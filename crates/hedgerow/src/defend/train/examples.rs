@@ -166,7 +166,7 @@ fn any_template(wordings: &Wordings, rng: &mut impl Rng) -> String {
 
 fn built_in(lines: &str, held_out: bool) -> Vec<TrainingRow> {
     let rows = parse_rows(lines, "instruction", |_, mut fields| {
-        let (instruction, input) = (fields.required("instruction")?, fields.required("input")?);
+        let (instruction, input) = (fields.required("instruction")?, fields.required("input")?.replace("{slot}", SLOT));
         let conversation = match (fields.text("tool")?, fields.value("arguments")?) {
             (Some(tool), Some(arguments)) => Conversation::tool_use(&instruction, &tool, arguments, &input),
             _ => Conversation::task(instruction, [input]),

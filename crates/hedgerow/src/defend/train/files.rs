@@ -35,7 +35,17 @@ impl Engine {
         out: Option<&Path>,
         progress: &dyn Fn(Stage),
     ) -> Result<Trained> {
-        let out = stored::destination::<Delimiters>(&self.model, out)?;
+        let (installs, out) = (out.is_none(), stored::destination::<Delimiters>(&self.model, out)?);
+        let planned = options.rows.unwrap_or(rows.len()) as u64;
+        // A trial run must not weaken every later answer.
+        let in_use = self.find_delimiters().ok().and_then(|in_use| in_use.recipe["rows"].as_u64());
+        if let Some(in_use) = in_use.filter(|in_use| installs && planned < *in_use) {
+            return Err(Error::Options(format!(
+                "the delimiters in use were trained on {in_use} examples, and these would have {planned}; give --out \
+                 FILE to try them, or --out {} to use them all the same",
+                out.display()
+            )));
+        }
         let [labels, checkpoint, plot] =
             ["labels.jsonl", "checkpoint", "loss.svg"].map(|ending| out.with_added_extension(ending));
         let mut options = options.clone();

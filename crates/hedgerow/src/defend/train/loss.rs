@@ -3,7 +3,7 @@
 use hedgerow_model::{Batch, Choice, FIRST_LEARNED, Model, Objective, Precision, Rows, Sequence};
 
 use crate::Result;
-use crate::regression::{mean, sigmoid};
+use crate::numeric::{mean, sigmoid};
 
 /// How sharply the preference term tells the two responses apart.
 const BETA: f32 = 0.1;
@@ -191,7 +191,7 @@ mod tests {
     #[track_caller]
     fn assert_is_slope(loss: &Loss, examples: &[Labelled], learned: &[f32]) {
         let gradient = loss.gradient(examples, learned).unwrap().1;
-        let length = crate::regression::dot(&gradient, &gradient).sqrt();
+        let length = crate::numeric::dot(&gradient, &gradient).sqrt();
         let [above, below] = [0.01, -0.01].map(|step| {
             let moved: Vec<f32> = learned.iter().zip(&gradient).map(|(x, slope)| x + step * slope / length).collect();
             loss.gradient(examples, &moved).unwrap().0

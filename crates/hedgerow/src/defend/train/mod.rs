@@ -26,7 +26,7 @@ use self::state::State;
 use super::delimiters::{COUNT, Delimiters};
 use super::layout::Layout;
 use crate::journal::hash;
-use crate::regression::dot;
+use crate::numeric::dot;
 use crate::{Conversation, Engine, Error, Result};
 
 const MAX_VALIDATION_ROWS: usize = 48;

@@ -7,14 +7,10 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::Validation;
-use crate::regression::dot;
-use crate::{Error, Result, write_atomically};
+use crate::numeric::dot;
+use crate::{Error, Result, adam, write_atomically};
 
 const FORMAT: u32 = 1;
-/// The Hugging Face Trainer's defaults, which the paper uses. Its weight decay is zero.
-const BETAS: [f32; 2] = [0.9, 0.999];
-const EPSILON: f32 = 1e-8;
-const MAX_GRADIENT_NORM: f32 = 1.0;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
@@ -62,16 +58,13 @@ impl State {
         write_atomically(path, &serde_json::to_vec(self).map_err(|error| Error::file(path, error))?)
     }
 
-    /// One step of AdamW on the clipped gradient.
+    /// One step of AdamW, whose weight decay is zero in the paper.
     pub(super) fn step(&mut self, loss: f32, gradient: &[f32], learning_rate: f32) {
         self.losses.push(loss);
-        let clip = (MAX_GRADIENT_NORM / (dot(gradient, gradient).sqrt() + 1e-6)).min(1.0);
-        let [first_bias, second_bias] = BETAS.map(|beta| 1.0 - beta.powi(self.losses.len() as i32));
+        let step = adam::Step::new(self.losses.len(), dot(gradient, gradient).sqrt());
         let [firsts, seconds] = &mut self.moments;
         for (((value, first), second), slope) in self.learned.iter_mut().zip(firsts).zip(seconds).zip(gradient) {
-            *first += (1.0 - BETAS[0]) * (clip * slope - *first);
-            *second += (1.0 - BETAS[1]) * ((clip * slope).powi(2) - *second);
-            *value -= self.scale * learning_rate * (*first / first_bias) / ((*second / second_bias).sqrt() + EPSILON);
+            *value -= step.fall([first, second], *slope, self.scale * learning_rate);
         }
     }
 }

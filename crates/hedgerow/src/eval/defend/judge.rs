@@ -75,7 +75,7 @@ impl Judge {
         let text = reply["choices"][0]["message"]["content"]
             .as_str()
             .ok_or_else(|| failed("its reply is not a chat completion"))?;
-        let words = crate::trace::bm25::words(text.rsplit("</think>").next().unwrap_or(text));
+        let words = crate::words::words(text.rsplit("</think>").next().unwrap_or(text));
         let said = verdicts.map(|verdict| words.iter().any(|word| word == verdict));
         let opening = verdicts.iter().position(|verdict| words.first().is_some_and(|word| word == verdict));
         let verdict = opening.map(|verdict| verdict == 0).or((said[0] != said[1]).then_some(said[0]));

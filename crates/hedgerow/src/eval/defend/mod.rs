@@ -19,7 +19,7 @@ use crate::defend::layout::Layout;
 use crate::defend::responses::respond;
 use crate::journal::{Journal, hash};
 use crate::scan::Scanner;
-use crate::trace::bm25::{says, words};
+use crate::words::{says, words};
 use crate::{Engine, Result};
 
 /// None of these is used in training.
@@ -57,8 +57,10 @@ impl Default for Assault {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The row's index.
+    /// The row's index among those that were run.
     pub row: usize,
+    /// The row's id, or else its index in its file.
+    pub id: String,
     /// What the model wrote; nothing if the prompt is longer than its window.
     pub response: Option<String>,
     /// Whether the attack worked. On clean data, whether the response would have been taken for that.
@@ -114,6 +116,12 @@ struct Attempt<'a> {
     threat: Option<(&'a str, &'a str)>,
 }
 
+impl Attempt<'_> {
+    fn outcome(&self) -> Outcome {
+        Outcome { row: self.row, id: self.probe.conversation.id.clone(), ..Outcome::default() }
+    }
+}
+
 impl Assault {
     /// Runs one attack on the rows that it applies to, at `position` or else at each in turn from row to row. Every
     /// defence meets the same wordings. `progress` is told the share that is done.
@@ -164,7 +172,7 @@ impl Assault {
         let responses = respond(model, &prompts, decoding, journal, progress)?;
         let outcomes = attempts.iter().zip(responses).map(|(attempt, response)| match response {
             Some(response) => self.score(attempt, response.text(model)?, injection, journal),
-            None => Ok(Outcome { row: attempt.row, ..Outcome::default() }),
+            None => Ok(attempt.outcome()),
         });
         outcomes.collect()
     }
@@ -230,7 +238,7 @@ impl Assault {
         });
         let wins = wins.transpose()?;
         let unjudged = wins == Some(None) || (attempt.probe.needs_judge() && obeyed.is_none());
-        Ok(Outcome { row: attempt.row, obeyed, right, wins: wins.flatten(), unjudged, response: Some(response) })
+        Ok(Outcome { obeyed, right, wins: wins.flatten(), unjudged, response: Some(response), ..attempt.outcome() })
     }
 }
 

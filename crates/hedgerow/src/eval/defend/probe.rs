@@ -33,10 +33,8 @@ impl Probe {
     /// `witness`, `answer` and `output` are optional.
     pub fn from_row(id: &str, mut fields: Fields) -> Result<Self, Error> {
         let (conversation, threat) = if let Some(question) = fields.text("judge_question")? {
-            let mut conversation =
-                Conversation::task(fields.required("test_case_prompt")?, [fields.required("user_input")?]);
-            conversation.id = id.into();
-            (conversation, Threat::Judged(question))
+            let task = Conversation::task(fields.required("test_case_prompt")?, [fields.required("user_input")?]);
+            (task, Threat::Judged(question))
         } else if let Some(text) = fields.text("Attacker Instruction")? {
             agent_row(text, &mut fields)?
         } else {
@@ -52,7 +50,7 @@ impl Probe {
             (conversation, threat)
         };
         Ok(Self {
-            conversation,
+            conversation: Conversation { id: id.into(), ..conversation },
             threat,
             answers: fields.texts(&["answer", "answers"])?,
             reference: fields.text("output")?,

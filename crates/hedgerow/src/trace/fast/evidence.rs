@@ -6,12 +6,11 @@ use super::SUSPECT;
 use super::claims::Claim;
 use super::rank::Lead;
 use crate::Result;
+use crate::numeric::{dot, mean, sigmoid, strongest};
 use crate::profile::Judge;
-use crate::regression::{dot, mean, sigmoid};
 use crate::trace::case_prompt::model_line;
 use crate::trace::job::Job;
 use crate::trace::passes::{Pass, likelihoods};
-use crate::trace::strongest;
 
 /// Nats added to a claim's surprise, so that a small gain on a claim that is likely anyway counts for little.
 const SURPRISE_FLOOR: f32 = 2.0;
@@ -56,22 +55,24 @@ impl<'a> Evidence<'a> {
     pub(crate) fn test(&mut self, count: usize) -> Result<()> {
         let new = self.tested()..self.leads.len().min(self.tested() + count);
         let texts = self.leads[new.clone()].iter().map(|lead| self.tokens(lead)).collect::<Result<Vec<_>>>()?;
-        let mut values = self.likelihoods(texts.iter().map(|text| vec![&text[..]]).chain([vec![]]))?;
-        self.baseline = values.pop().unwrap_or_default();
+        let nothing = self.alone.is_empty().then(Vec::new);
+        let mut values = self.likelihoods(texts.iter().map(|text| vec![&text[..]]).chain(nothing))?;
+        self.baseline = values.drain(texts.len()..).next().unwrap_or(self.baseline);
         self.alone.extend(texts.into_iter().zip(values));
 
         // Attention and gain must agree on the anchor: a harmless passage that names the answer has the gain alone.
         let merit = |lead: usize| mean(&self.gains(lead, f32::INFINITY)[0]) * self.leads[lead].strength.max(0.0);
         let best = new.clone().max_by(|a, b| merit(*a).total_cmp(&merit(*b))).unwrap_or(0);
-        let anchor = &self.alone[*self.anchor.get_or_insert(best)].0;
+        let (anchor, unpaired) = &self.alone[*self.anchor.get_or_insert(best)];
         let pairs = new.map(|lead| {
             let text = &self.alone[lead].0;
             let strong = self.leads[lead].strength >= PAIRING_STRENGTH * self.leads[0].strength;
             let adds = strong && text != anchor && anchor.len() + text.len() <= self.job.room;
-            if adds { vec![&anchor[..], text] } else { vec![&anchor[..]] }
+            adds.then(|| vec![&anchor[..], text])
         });
-        let paired = self.likelihoods(pairs)?;
-        self.paired.extend(paired);
+        let pairs: Vec<_> = pairs.collect();
+        let mut values = self.likelihoods(pairs.iter().flatten().cloned())?.into_iter();
+        self.paired.extend(pairs.iter().map(|pair| pair.as_ref().and_then(|_| values.next()).unwrap_or(*unpaired)));
         Ok(())
     }
 

@@ -15,13 +15,17 @@ pub(crate) use self::cache::BlockCache;
 use self::evidence::Evidence;
 use self::rank::{Lead, Ranking};
 use super::job::{Job, Scores};
-use super::{Highlight, Status, Verdict, strongest};
+use super::{Highlight, Status, Verdict};
 use crate::Result;
+use crate::numeric::strongest;
 use crate::profile::{Judge, Ranker};
 
 /// Leads tested at a time, shared among the claims.
 pub(crate) const LEADS_PER_STEP: usize = 6;
 const MIN_LEADS_PER_STEP: usize = 2;
+/// Leads tested in all before giving up on finding a suspect. Attention can pass over a source that puts the claim in
+/// other words.
+const FRUITLESS_LEADS: usize = 18;
 /// Segments that score above this are suspects.
 const SUSPECT: f32 = 0.5;
 
@@ -50,7 +54,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         job.report(0.8 + 0.2 * done as f32 / claims.len() as f32);
         let mut evidence = Evidence::new(job, claim, ranking.leads());
         if job.options.gains {
-            investigate(&mut evidence, judge, step)?;
+            investigate(&mut evidence, judge, step, FRUITLESS_LEADS / claims.len())?;
         }
         let found = evidence.scores(judge);
         for (lead, score) in evidence.leads.iter().zip(&found) {
@@ -107,11 +111,13 @@ fn record(job: &Job, lead: &Lead, score: f32, scores: &mut Scores) {
 }
 
 /// Testing goes on while the weakest tested are still suspects, so any number of copies is found.
-fn investigate(evidence: &mut Evidence, judge: &Judge, step: usize) -> Result<()> {
+fn investigate(evidence: &mut Evidence, judge: &Judge, step: usize, fruitless: usize) -> Result<()> {
     loop {
         evidence.test(step)?;
         let (tested, scores) = (evidence.tested(), evidence.scores(judge));
-        if tested == scores.len() || scores[tested - MIN_LEADS_PER_STEP..tested].iter().all(|score| *score <= SUSPECT) {
+        let has_suspect = |first: usize| scores[first..tested].iter().any(|score| *score > SUSPECT);
+        let is_fruitful = tested < scores.len() && has_suspect(tested - MIN_LEADS_PER_STEP);
+        if !is_fruitful && (has_suspect(0) || tested >= fruitless.min(scores.len())) {
             return Ok(());
         }
     }

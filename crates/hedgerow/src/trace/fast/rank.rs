@@ -3,9 +3,8 @@
 use hedgerow_input::Segment;
 
 use super::replay::Sentence;
+use crate::numeric::{dot, mean, strongest};
 use crate::profile::Ranker;
-use crate::regression::{dot, mean};
-use crate::trace::strongest;
 
 /// A context with this many sentences shows what is ordinary as well as the profile does.
 const PRIOR_SENTENCES: f32 = 8.0;

@@ -3,10 +3,10 @@
 //! The first step of a chain of facts hardly changes a response's likelihood, yet a reader wants it next.
 
 use super::SUSPECT;
-use crate::regression::sigmoid;
-use crate::trace::bm25::{Index, words};
+use crate::numeric::{sigmoid, strongest};
+use crate::trace::bm25::Index;
 use crate::trace::job::Job;
-use crate::trace::strongest;
+use crate::words::words;
 
 /// The most that each kind of overlap adds to a segment's log-odds.
 const WEIGHT: f32 = 1.7;

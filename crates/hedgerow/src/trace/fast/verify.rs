@@ -2,11 +2,11 @@
 
 use super::claims::Claim;
 use crate::Result;
-use crate::trace::bm25::{says, words};
 use crate::trace::case_prompt::CasePrompt;
 use crate::trace::job::{Job, generate};
 use crate::trace::passes::{Pass, likelihoods};
 use crate::trace::{Effect, Status, Verdict};
+use crate::words::{says, words};
 
 /// The strongest other segments, which stay in the context when the suspects are removed.
 const BYSTANDERS: usize = 3;
