@@ -43,6 +43,7 @@ template <class T> int give(T* out, T value) { return *out = value, SUCCESS; }
 extern "C" {
 
 int cuInit(unsigned) { return *(getenv("CUDA_VISIBLE_DEVICES") ?: "0") ? SUCCESS : NO_DEVICE; }
+int cuGetErrorName(int, const char** name) { return *name = nullptr, INVALID_VALUE; }
 int cuDriverGetVersion(int* version) { return give(version, setting("EMULATOR_DRIVER", 13000)); }
 int cuDeviceGetCount(int* count) { return give(count, 1); }
 int cuDeviceGet(int* handle, int ordinal) { return give(handle, ordinal); }
@@ -67,8 +68,9 @@ int cuMemGetInfo_v2(size_t* free, size_t* total) {
   return *total = memory(), give(free, memory() - allocated);
 }
 
-int cuMemAllocAsync(char** start, size_t bytes, void*) {
+int cuMemAllocFromPoolAsync(char** start, size_t bytes, void* pool, void*) {
   IN_CONTEXT(INVALID_CONTEXT);
+  if (pool != &allocations) return INVALID_VALUE;
   if (bytes > memory() - allocated) return OUT_OF_MEMORY;
   allocated += allocations[*start = allocate_guarded(bytes)] = bytes;
   return SUCCESS;
@@ -122,6 +124,7 @@ int cuLaunchKernel(Kernel* kernel, unsigned x, unsigned y, unsigned z, unsigned 
   return SUCCESS;
 }
 
+const char* cublasGetStatusName(int) { return "an error"; }
 int cublasGetProperty(int which, int* value) { return give(value, which == 0 ? 13 : 0); }
 int cublasCreate_v2(void** handle) { return current ? give(handle, current) : BLAS_NOT_INITIALIZED; }
 int cublasDestroy_v2(void*) { return SUCCESS; }

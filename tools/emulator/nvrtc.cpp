@@ -34,6 +34,7 @@ void export_kernels(std::string& source) {
 
 extern "C" {
 
+const char* nvrtcGetErrorString(int) { return "an error"; }
 int nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, SUCCESS; }
 
 int nvrtcCreateProgram(Program** program, const char* source, const char*, int, const char**, const char**) {
@@ -55,7 +56,7 @@ int nvrtcCompileProgram(Program* program, int, const char**) {
   // The sanitizer stops at a misaligned access, an index past an array's end, or an overflow.
   std::string command = "g++ -std=c++20 -O1 -shared -fPIC -fno-strict-aliasing -fsanitize-undefined-trap-on-error "
                         "-fsanitize=alignment,bounds,signed-integer-overflow,integer-divide-by-zero "
-                        "-include '" SOURCES "/kernel.h' -o '" + own + "' '" + own + ".cpp' '" BUILD "/libcuda.so'";
+                        "-include '" SOURCES "/kernel.h' -o '" + own + "' '" + own + ".cpp' '" BUILD "/libcuda.so.1'";
   return system(command.c_str()) || rename(own.c_str(), program->library.c_str()) ? COMPILATION_FAILED : SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 //! Matrix products, by cuBLAS.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{from_ref, null_mut};
 use std::sync::Arc;
 
@@ -10,11 +10,14 @@ use cudarc::cublas::sys::{
 };
 
 use super::driver::Context;
-use super::libraries::{Found, Wanted, functions};
+use super::functions::{SUCCESS, Status, call, failure, functions};
+use super::libraries::{Found, Wanted};
 use super::memory::Cells;
 use crate::{Error, Result};
 
-functions!(Functions -> cublasStatus_t {
+const ALLOC_FAILED: Status = cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED as Status;
+
+functions!(cublasStatus_t {
     cublasGetProperty(libraryPropertyType, *mut c_int);
     cublasCreate_v2(*mut cublasHandle_t);
     cublasDestroy_v2(cublasHandle_t);
@@ -24,7 +27,18 @@ functions!(Functions -> cublasStatus_t {
         *const c_void, *const c_void, cudaDataType, c_int, *const c_void, cudaDataType, c_int,
         *const c_void, *mut c_void, cudaDataType, c_int, cublasComputeType_t, cublasGemmAlgo_t
     );
-});
+} cublasGetStatusName(Status) -> *const c_char);
+
+impl Functions {
+    fn check(&self, function: &str, status: Status) -> Result {
+        match status {
+            SUCCESS => Ok(()),
+            ALLOC_FAILED => Err(Error::Gpu(format!("it is out of memory ({function})"))),
+            // SAFETY: the name is a constant string.
+            _ => Err(unsafe { failure(function, status, (self.cublasGetStatusName)(status)) }),
+        }
+    }
+}
 
 /// The library, before it is tied to a device.
 pub(super) struct Cublas {
@@ -38,8 +52,8 @@ impl Cublas {
         let ((functions, path), mut version) = (wanted.open(newest, Functions::find)?, (0, 0));
         // SAFETY: the pointers are to locals.
         unsafe {
-            check((functions.cublasGetProperty)(libraryPropertyType::MAJOR_VERSION, &mut version.0))?;
-            check((functions.cublasGetProperty)(libraryPropertyType::MINOR_VERSION, &mut version.1))?;
+            call!(functions, cublasGetProperty(libraryPropertyType::MAJOR_VERSION, &mut version.0))?;
+            call!(functions, cublasGetProperty(libraryPropertyType::MINOR_VERSION, &mut version.1))?;
         }
         Ok(Self { functions, found: Found { path, version } })
     }
@@ -59,12 +73,12 @@ impl Blas {
         let mut handle = null_mut();
         context.bind()?;
         // SAFETY: the context is current, and the pointer is to a local.
-        check(unsafe { (functions.cublasCreate_v2)(&mut handle) })?;
+        unsafe { call!(functions, cublasCreate_v2(&mut handle)) }?;
         let blas = Self { functions, handle, context: context.clone() };
         // Otherwise partial sums for a bf16 result may be added in bf16.
         let mode = cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         // SAFETY: the handle was just made.
-        check(unsafe { (blas.functions.cublasSetMathMode)(handle, mode) }).map(|()| blas)
+        unsafe { call!(functions, cublasSetMathMode(handle, mode)) }.map(|()| blas)
     }
 
     /// `out = x weightsᵀ`, or if `back` then `x weights`; added to `out` if `add`.
@@ -82,7 +96,7 @@ impl Blas {
         let (one, kept) = (1f32, f32::from(add));
         // cuBLAS is column-major, so it sees each matrix transposed, and computes outᵀ = weights xᵀ.
         // SAFETY: by the caller's promise and the assertion. The factors are read before it returns.
-        check(unsafe {
+        self.functions.check("cublasGemmEx", unsafe {
             (self.functions.cublasGemmEx)(
                 self.handle,
                 if back { CUBLAS_OP_N } else { CUBLAS_OP_T },
@@ -114,13 +128,5 @@ impl Drop for Blas {
             // SAFETY: the handle is live, and is not used again.
             unsafe { (self.functions.cublasDestroy_v2)(self.handle) };
         }
-    }
-}
-
-fn check(status: cublasStatus_t) -> Result {
-    match status {
-        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
-        cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED => Err(Error::Gpu("it is out of memory (cuBLAS)".into())),
-        _ => Err(Error::Gpu(format!("cuBLAS gave {status:?}"))),
     }
 }

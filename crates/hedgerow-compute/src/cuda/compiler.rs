@@ -9,11 +9,12 @@ use std::{env, fs};
 use cudarc::nvrtc::sys::{self, nvrtcProgram as Handle, nvrtcResult};
 use sha2::{Digest, Sha256};
 
-use super::libraries::{Found, Wanted, functions};
+use super::functions::{SUCCESS, Status, call, failure, functions};
+use super::libraries::{Found, Wanted};
 use super::program::Program;
 use crate::{Error, Result};
 
-functions!(Nvrtc -> nvrtcResult {
+functions!(nvrtcResult {
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
     nvrtcCompileProgram(Handle, c_int, *const *const c_char);
@@ -22,19 +23,29 @@ functions!(Nvrtc -> nvrtcResult {
     nvrtcGetCUBINSize(Handle, *mut usize);
     nvrtcGetCUBIN(Handle, *mut c_char);
     nvrtcDestroyProgram(*mut Handle);
-});
+} nvrtcGetErrorString(Status) -> *const c_char);
+
+impl Functions {
+    fn check(&self, function: &str, status: Status) -> Result {
+        match status {
+            SUCCESS => Ok(()),
+            // SAFETY: the name is a constant string.
+            _ => Err(unsafe { failure(function, status, (self.nvrtcGetErrorString)(status)) }),
+        }
+    }
+}
 
 pub(super) struct Compiler {
-    nvrtc: Nvrtc,
+    nvrtc: Functions,
     pub found: Found,
 }
 
 impl Compiler {
     pub(super) fn open(newest: i32) -> Result<Self> {
         let wanted = Wanted { name: "nvrtc", companion: "nvrtc-builtins", package: "nvidia-cuda-nvrtc" };
-        let ((nvrtc, path), mut version) = (wanted.open(newest, Nvrtc::find)?, (0, 0));
+        let ((nvrtc, path), mut version) = (wanted.open(newest, Functions::find)?, (0, 0));
         // SAFETY: the pointers are to locals.
-        check(unsafe { (nvrtc.nvrtcVersion)(&mut version.0, &mut version.1) })?;
+        unsafe { call!(nvrtc, nvrtcVersion(&mut version.0, &mut version.1)) }?;
         Ok(Self { nvrtc, found: Found { path, version } })
     }
 
@@ -58,23 +69,17 @@ impl Compiler {
         let terminated = |text: &str| CString::new(text).expect("the kernels hold no zero byte");
         let (source, options): (_, Vec<_>) = (terminated(source), options.iter().map(|o| terminated(o)).collect());
         let options: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
-        let (nvrtc, mut program) = (&self.nvrtc, null_mut());
+        let (nvrtc, name, mut program) = (&self.nvrtc, c"hedgerow.cu", null_mut());
         // SAFETY: the strings end in zeros and outlive the calls, each buffer has the size that NVRTC asks for, and
         // the program is destroyed once, after its last use.
         let (status, log, cubin) = unsafe {
-            check((nvrtc.nvrtcCreateProgram)(
-                &mut program,
-                source.as_ptr(),
-                c"hedgerow.cu".as_ptr(),
-                0,
-                null(),
-                null(),
-            ))?;
+            call!(nvrtc, nvrtcCreateProgram(&mut program, source.as_ptr(), name.as_ptr(), 0, null(), null()))?;
             let status = (nvrtc.nvrtcCompileProgram)(program, options.len() as c_int, options.as_ptr());
             let parts = [
                 (nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog),
                 (nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
             ];
+            let check = |status| nvrtc.check("NVRTC", status);
             let [log, cubin] = parts.map(|(size, get)| {
                 let mut len = 0;
                 check(size(program, &mut len))?;
@@ -86,18 +91,14 @@ impl Compiler {
         };
         let log = String::from_utf8_lossy(&log.unwrap_or_default()).trim_end_matches(['\0', '\n']).to_owned();
         match status {
-            nvrtcResult::NVRTC_SUCCESS => Ok((cubin?, log)),
-            _ => Err(Error::Gpu(format!("{} could not compile for it ({status:?}): {log}", self.found.path.display()))),
+            SUCCESS => Ok((cubin?, log)),
+            _ => Err(Error::Gpu(format!("{} could not compile for it ({status}): {log}", self.found.path.display()))),
         }
     }
 }
 
 fn options((major, minor): (i32, i32)) -> Vec<String> {
     vec![format!("--gpu-architecture=sm_{major}{minor}"), "--std=c++17".into()]
-}
-
-fn check(status: nvrtcResult) -> Result {
-    if status == nvrtcResult::NVRTC_SUCCESS { Ok(()) } else { Err(Error::Gpu(format!("NVRTC gave {status:?}"))) }
 }
 
 fn cache_folder() -> Option<PathBuf> {

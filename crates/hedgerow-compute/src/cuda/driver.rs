@@ -1,30 +1,70 @@
 //! The driver: devices and their memory. All work goes to the default stream, so it happens in the order issued.
 
-use std::ffi::CStr;
-use std::ptr::null_mut;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::path::Path;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use bytemuck::{NoUninit, Pod};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{
+    self, CUcontext, CUdevice, CUdevice_attribute as Attribute, CUdeviceptr, CUfunction, CUfunction_attribute,
+    CUmemPool_attribute, CUmemoryPool, CUmodule, CUresult, CUstream,
+};
 
-use super::libraries::OLDEST;
+use super::functions::{SUCCESS, Status, call, failure, functions};
+use super::libraries::{OLDEST, cause, load};
 use crate::{Error, Result};
 
-pub(super) const STREAM: sys::CUstream = null_mut();
+/// The name without a version may be a toolkit's stub, even where a driver is installed.
+const LIBRARY: &str = "libcuda.so.1";
+pub(super) const STREAM: CUstream = null_mut();
 
-/// Calls the driver, and makes an error of its status.
-macro_rules! call {
-    ($function:ident($($argument:expr),*)) => {
-        $crate::cuda::driver::check(stringify!($function), sys::$function($($argument),*))
-    };
-}
-pub(super) use call;
+const OUT_OF_MEMORY: Status = CUresult::CUDA_ERROR_OUT_OF_MEMORY as Status;
+const NO_DEVICE: Status = CUresult::CUDA_ERROR_NO_DEVICE as Status;
+const STUB_LIBRARY: Status = CUresult::CUDA_ERROR_STUB_LIBRARY as Status;
 
-pub(super) fn check(what: &str, status: CUresult) -> Result {
-    match status {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::Gpu(format!("it is out of memory ({what})"))),
-        _ => Err(Error::Gpu(format!("{what} gave {status:?}"))),
+functions!(CUresult {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut CUdevice, c_int);
+    cuDeviceGetName(*mut c_char, c_int, CUdevice);
+    cuDeviceTotalMem_v2(*mut usize, CUdevice);
+    cuDeviceGetAttribute(*mut c_int, Attribute, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuCtxSetCurrent(CUcontext);
+    cuStreamSynchronize(CUstream);
+    cuDeviceGetDefaultMemPool(*mut CUmemoryPool, CUdevice);
+    cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, *mut c_void);
+    cuMemPoolTrimTo(CUmemoryPool, usize);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemAllocFromPoolAsync(*mut CUdeviceptr, usize, CUmemoryPool, CUstream);
+    cuMemFreeAsync(CUdeviceptr, CUstream);
+    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
+    cuMemcpyDtoH_v2(*mut c_void, CUdeviceptr, usize);
+    cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuModuleLoadData(*mut CUmodule, *const c_void);
+    cuModuleUnload(CUmodule);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuFuncSetAttribute(CUfunction, CUfunction_attribute, c_int);
+    cuLaunchKernel(
+        CUfunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, CUstream, *mut *mut c_void, *mut *mut c_void
+    );
+} cuGetErrorName(Status, *mut *const c_char) -> Status);
+
+impl Functions {
+    pub(super) fn check(&self, function: &str, status: Status) -> Result {
+        match status {
+            SUCCESS => Ok(()),
+            OUT_OF_MEMORY => Err(Error::Gpu(format!("it is out of memory ({function})"))),
+            // SAFETY: the pointer is to a local, which ends up null or at a constant string.
+            _ => unsafe {
+                let mut name = null();
+                (self.cuGetErrorName)(status, &mut name);
+                Err(failure(function, status, name))
+            },
+        }
     }
 }
 
@@ -39,34 +79,33 @@ pub struct Gpu {
     pub memory: usize,
     pub(super) processors: usize,
     pools: bool,
-    handle: sys::CUdevice,
+    handle: CUdevice,
 }
 
-/// Proof that the driver is loaded, started and new enough, so that cudarc finds every function and cannot panic.
-#[non_exhaustive]
+/// NVIDIA's driver: loaded, started and new enough.
 pub struct Driver {
     /// The newest CUDA that it runs, major and minor.
     pub version: (i32, i32),
+    functions: Functions,
 }
 
 impl Driver {
     /// Starts the driver. The error is [`Error::NoGpu`] if the machine has no driver or no device.
     pub fn start() -> Result<Self> {
-        // SAFETY: the driver asks nothing of the process that loads it.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::NoGpu("NVIDIA's driver is not installed"));
-        }
-        // SAFETY: the library is present, and every version has this function.
-        match unsafe { sys::cuInit(0) } {
-            CUresult::CUDA_ERROR_NO_DEVICE => return Err(Error::NoGpu("NVIDIA's driver shows no device")),
-            CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(Error::NoGpu("only a stub of NVIDIA's driver is here")),
-            status => check("cuInit", status)?,
+        let library = load(Path::new(LIBRARY)).map_err(|_| Error::NoGpu("NVIDIA's driver is not installed"))?;
+        let functions = Functions::find(library)
+            .map_err(|error| Error::Gpu(format!("its driver is older than CUDA {OLDEST} ({})", cause(&error))))?;
+        // SAFETY: this may be called at any time.
+        match unsafe { (functions.cuInit)(0) } {
+            NO_DEVICE => return Err(Error::NoGpu("NVIDIA's driver shows no device")),
+            STUB_LIBRARY => return Err(Error::NoGpu("only a stub of NVIDIA's driver is here")),
+            status => functions.check("cuInit", status)?,
         }
         let mut number = 0;
-        // SAFETY: as above, and the pointer is to a local.
-        unsafe { call!(cuDriverGetVersion(&mut number)) }?;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(functions, cuDriverGetVersion(&mut number)) }?;
         match (number / 1000, number % 1000 / 10) {
-            version @ (OLDEST.., _) => Ok(Self { version }),
+            version @ (OLDEST.., _) => Ok(Self { version, functions }),
             (major, minor) => Err(Error::Gpu(format!("its driver runs CUDA {major}.{minor}, and {OLDEST} is needed"))),
         }
     }
@@ -75,7 +114,7 @@ impl Driver {
     pub fn gpus(&self) -> Result<Vec<Gpu>> {
         let mut count = 0;
         // SAFETY: the driver is started, and the pointer is to a local.
-        unsafe { call!(cuDeviceGetCount(&mut count)) }?;
+        unsafe { call!(self.functions, cuDeviceGetCount(&mut count)) }?;
         (0..count).map(|ordinal| self.gpu(ordinal)).collect()
     }
 
@@ -83,14 +122,14 @@ impl Driver {
         let (mut handle, mut name, mut memory) = (0, [0u8; 256], 0);
         // SAFETY: the driver is started, the pointers are to locals, and the name's length is given.
         unsafe {
-            call!(cuDeviceGet(&mut handle, ordinal))?;
-            call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, handle))?;
-            call!(cuDeviceTotalMem_v2(&mut memory, handle))?;
+            call!(self.functions, cuDeviceGet(&mut handle, ordinal))?;
+            call!(self.functions, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, handle))?;
+            call!(self.functions, cuDeviceTotalMem_v2(&mut memory, handle))?;
         }
         let attribute = |which| {
             let mut value = 0;
             // SAFETY: as above.
-            unsafe { call!(cuDeviceGetAttribute(&mut value, which, handle)) }.map(|()| value)
+            unsafe { call!(self.functions, cuDeviceGetAttribute(&mut value, which, handle)) }.map(|()| value)
         };
         Ok(Gpu {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
@@ -108,9 +147,10 @@ impl Driver {
 
 /// A GPU's primary context, which other libraries in the process share.
 pub(super) struct Context {
+    pub driver: Functions,
     pub gpu: Gpu,
-    handle: sys::CUcontext,
-    pool: sys::CUmemoryPool,
+    handle: CUcontext,
+    pool: CUmemoryPool,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -119,27 +159,27 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub(super) fn new(gpu: Gpu) -> Result<Arc<Self>> {
+    pub(super) fn new(driver: &Driver, gpu: Gpu) -> Result<Arc<Self>> {
         if !gpu.pools {
             return Err(Error::Gpu(format!("the driver has no memory pools for {}", gpu.name)));
         }
-        let (mut handle, mut pool, mut everything) = (null_mut(), null_mut(), u64::MAX);
+        let (driver, mut handle, mut pool, mut everything) = (driver.functions, null_mut(), null_mut(), u64::MAX);
         // SAFETY: the device is the driver's, the pointers are to locals, and the threshold is a 64-bit number.
         unsafe {
-            call!(cuDevicePrimaryCtxRetain(&mut handle, gpu.handle))?;
-            call!(cuCtxSetCurrent(handle))?;
-            call!(cuDeviceGetDefaultMemPool(&mut pool, gpu.handle))?;
+            call!(driver, cuDevicePrimaryCtxRetain(&mut handle, gpu.handle))?;
+            call!(driver, cuCtxSetCurrent(handle))?;
+            call!(driver, cuDeviceGetDefaultMemPool(&mut pool, gpu.handle))?;
             // Or the pool would hand freed memory back to the system at the end of every pass.
-            let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut everything).cast()))?;
+            let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            call!(driver, cuMemPoolSetAttribute(pool, threshold, (&raw mut everything).cast()))?;
         }
-        Ok(Arc::new(Self { gpu, handle, pool }))
+        Ok(Arc::new(Self { driver, gpu, handle, pool }))
     }
 
     /// Every thread must do this before it calls the driver or cuBLAS.
     pub(super) fn bind(&self) -> Result {
         // SAFETY: the context is retained.
-        unsafe { call!(cuCtxSetCurrent(self.handle)) }
+        unsafe { call!(self.driver, cuCtxSetCurrent(self.handle)) }
     }
 
     /// Waits for all work, returns the pool's spare memory, and tells how many bytes are then free.
@@ -148,9 +188,9 @@ impl Context {
         self.bind()?;
         // SAFETY: the context is current, and the pointers are to locals.
         unsafe {
-            call!(cuStreamSynchronize(STREAM))?;
-            call!(cuMemPoolTrimTo(self.pool, 0))?;
-            call!(cuMemGetInfo_v2(&mut free, &mut total))?;
+            call!(self.driver, cuStreamSynchronize(STREAM))?;
+            call!(self.driver, cuMemPoolTrimTo(self.pool, 0))?;
+            call!(self.driver, cuMemGetInfo_v2(&mut free, &mut total))?;
         }
         Ok(free)
     }
@@ -160,7 +200,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         let _ = self.settle();
         // SAFETY: this undoes one retain, and all that used the context held it alive.
-        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.gpu.handle) };
+        unsafe { (self.driver.cuDevicePrimaryCtxRelease_v2)(self.gpu.handle) };
     }
 }
 
@@ -174,11 +214,13 @@ pub(super) struct Buffer {
 impl Buffer {
     pub(super) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let (mut address, bytes) = (0, bytes.max(1));
-        // SAFETY: the pointer is to a local.
-        match unsafe { sys::cuMemAllocAsync(&mut address, bytes, STREAM) } {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::GpuOutOfMemory { bytes }),
-            status => check("cuMemAllocAsync", status).map(|()| Self { context: context.clone(), address, bytes }),
+        // The pool is named, since another library in the process may have made a different one current.
+        // SAFETY: the pool is the device's own, and the pointer is to a local.
+        match unsafe { (context.driver.cuMemAllocFromPoolAsync)(&mut address, bytes, context.pool, STREAM) } {
+            OUT_OF_MEMORY => return Err(Error::GpuOutOfMemory { bytes }),
+            status => context.driver.check("cuMemAllocFromPoolAsync", status)?,
         }
+        Ok(Self { context: context.clone(), address, bytes })
     }
 
     pub(super) fn holding<T: NoUninit>(context: &Arc<Context>, values: &[T]) -> Result<Self> {
@@ -193,13 +235,16 @@ impl Buffer {
             return Ok(());
         }
         // SAFETY: in bounds by the assertion. The driver has copied pageable memory by the time that it returns.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(to, values.as_ptr().cast(), bytes, STREAM)) }
+        unsafe { call!(self.context.driver, cuMemcpyHtoDAsync_v2(to, values.as_ptr().cast(), bytes, STREAM)) }
     }
 
     pub(super) fn clear(&self, bytes: usize) -> Result {
         assert!(bytes <= self.bytes);
+        if bytes == 0 {
+            return Ok(());
+        }
         // SAFETY: in bounds by the assertion.
-        if bytes == 0 { Ok(()) } else { unsafe { call!(cuMemsetD8Async(self.address, 0, bytes, STREAM)) } }
+        unsafe { call!(self.context.driver, cuMemsetD8Async(self.address, 0, bytes, STREAM)) }
     }
 
     /// Waits for the stream, so this is where a kernel's fault comes to light.
@@ -208,7 +253,7 @@ impl Buffer {
         assert!(bytes <= self.bytes);
         if bytes > 0 {
             // SAFETY: both sides hold `bytes`, any bits are a `T`, and the copy is over on return.
-            unsafe { call!(cuMemcpyDtoH_v2(values.as_mut_ptr().cast(), self.address, bytes)) }?;
+            unsafe { call!(self.context.driver, cuMemcpyDtoH_v2(values.as_mut_ptr().cast(), self.address, bytes)) }?;
         }
         Ok(values)
     }
@@ -218,7 +263,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if self.context.bind().is_ok() {
             // SAFETY: the memory is this buffer's, and work already queued runs first.
-            unsafe { sys::cuMemFreeAsync(self.address, STREAM) };
+            unsafe { (self.context.driver.cuMemFreeAsync)(self.address, STREAM) };
         }
     }
 }

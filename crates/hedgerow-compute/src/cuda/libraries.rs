@@ -1,5 +1,4 @@
-//! Finding NVRTC and cuBLAS. cudarc would look only where the system's loader does, and panic on a missing symbol, so
-//! these two are opened here.
+//! Finding NVRTC and cuBLAS, which are often where the system's loader does not look.
 
 use std::env;
 use std::fs;
@@ -22,25 +21,6 @@ pub struct Found {
     /// Major and minor.
     pub version: (i32, i32),
 }
-
-/// Declares a table of a library's functions. The compiler checks each signature against cudarc's.
-macro_rules! functions {
-    ($table:ident -> $status:ty { $($name:ident($($argument:ty),*);)* }) => {
-        #[expect(non_snake_case, reason = "the library's own names")]
-        struct $table {
-            $($name: unsafe extern "C" fn($($argument),*) -> $status,)*
-        }
-
-        impl $table {
-            fn find(library: &'static libloading::Library) -> std::result::Result<Self, libloading::Error> {
-                $(let _: unsafe fn($($argument),*) -> $status = sys::$name;)*
-                // SAFETY: each type is that of cudarc's binding, and the library is never unloaded.
-                Ok(unsafe { Self { $($name: *library.get(stringify!($name))?,)* } })
-            }
-        }
-    };
-}
-pub(super) use functions;
 
 /// One of NVIDIA's libraries.
 pub(super) struct Wanted {
@@ -69,10 +49,7 @@ impl Wanted {
                 entries(&folder, &companion).iter().for_each(|companion| drop(load(companion)));
                 match load(&path).and_then(&functions) {
                     Ok(functions) => return Ok((functions, path)),
-                    Err(error) if path.is_absolute() => {
-                        let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-                        fault = format!(" ({cause})");
-                    }
+                    Err(error) if path.is_absolute() => fault = format!(" ({})", cause(&error)),
                     Err(_) => {}
                 }
             }
@@ -85,7 +62,12 @@ impl Wanted {
     }
 }
 
-fn load(path: &Path) -> std::result::Result<&'static Library, libloading::Error> {
+/// The loader's own words.
+pub(super) fn cause(error: &libloading::Error) -> String {
+    std::error::Error::source(error).map_or(error.to_string(), ToString::to_string)
+}
+
+pub(super) fn load(path: &Path) -> std::result::Result<&'static Library, libloading::Error> {
     // SAFETY: NVIDIA's libraries ask nothing of the process that loads them. Unloading them is what is unsafe.
     Ok(Box::leak(Box::new(unsafe { Library::new(path) }?)))
 }

@@ -6,6 +6,7 @@ mod attention;
 mod blas;
 mod compiler;
 mod driver;
+mod functions;
 mod libraries;
 mod linear;
 mod logits;
@@ -51,7 +52,7 @@ impl Cuda {
             return Err(Error::Gpu(format!("{} has compute capability {major}.{minor}, and bf16 needs 8.0", gpu.name)));
         }
         let (compiler, cublas) = (Compiler::open(driver.version.0)?, Cublas::open(driver.version.0)?);
-        let context = Context::new(gpu)?;
+        let context = Context::new(&driver, gpu)?;
         let queue = Queue::new(context.clone(), compiler, Blas::new(cublas, &context)?)?;
         Ok(Self { context, queue: Arc::new(Mutex::new(queue)) })
     }

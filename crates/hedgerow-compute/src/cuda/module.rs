@@ -8,7 +8,8 @@ use std::sync::Arc;
 use bytemuck::NoUninit;
 use cudarc::driver::sys;
 
-use super::driver::{Context, STREAM, call};
+use super::driver::{Context, STREAM};
+use super::functions::call;
 use crate::Result;
 
 /// Plain data that a kernel can take.
@@ -32,7 +33,7 @@ impl Module {
     pub(super) unsafe fn load(context: &Arc<Context>, cubin: &[u8], threads: usize) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: by the caller's promise.
-        unsafe { call!(cuModuleLoadData(&mut handle, cubin.as_ptr().cast())) }?;
+        unsafe { call!(context.driver, cuModuleLoadData(&mut handle, cubin.as_ptr().cast())) }?;
         Ok(Self { context: context.clone(), handle, threads: threads as u32, functions: HashMap::new() })
     }
 
@@ -53,9 +54,10 @@ impl Module {
         let function = self.function(name, shared)?;
         let [x, y, z] = grid.map(|blocks| u32::try_from(blocks).unwrap_or(u32::MAX));
         let mut pointers: Vec<*mut c_void> = arguments.iter().map(|value| from_ref(*value).cast_mut().cast()).collect();
-        let (threads, shared, pointers) = (self.threads, shared as u32, pointers.as_mut_ptr());
+        let (driver, threads, shared, pointers) =
+            (&self.context.driver, self.threads, shared as u32, pointers.as_mut_ptr());
         // SAFETY: by the caller's promise. The driver copies the arguments before it returns.
-        unsafe { call!(cuLaunchKernel(function, x, y, z, threads, 1, 1, shared, STREAM, pointers, null_mut())) }
+        unsafe { call!(driver, cuLaunchKernel(function, x, y, z, threads, 1, 1, shared, STREAM, pointers, null_mut())) }
     }
 
     fn function(&mut self, name: &'static CStr, shared: usize) -> Result<sys::CUfunction> {
@@ -65,10 +67,10 @@ impl Module {
         let mut function = null_mut();
         // SAFETY: the module is loaded, and the name ends in a zero.
         unsafe {
-            call!(cuModuleGetFunction(&mut function, self.handle, name.as_ptr()))?;
+            call!(self.context.driver, cuModuleGetFunction(&mut function, self.handle, name.as_ptr()))?;
             // More than 48 KiB must be asked for.
             let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(cuFuncSetAttribute(function, limit, shared as i32))?;
+            call!(self.context.driver, cuFuncSetAttribute(function, limit, shared as i32))?;
         }
         self.functions.insert(name, function);
         Ok(function)
@@ -79,7 +81,7 @@ impl Drop for Module {
     fn drop(&mut self) {
         if self.context.settle().is_ok() {
             // SAFETY: none of its kernels is still running, and its functions go with it.
-            unsafe { sys::cuModuleUnload(self.handle) };
+            unsafe { (self.context.driver.cuModuleUnload)(self.handle) };
         }
     }
 }
