@@ -36,13 +36,6 @@ pub struct View {
     pub encoded_at: usize,
 }
 
-impl Layout {
-    /// The rows of all runs.
-    pub fn rows(&self) -> usize {
-        self.runs.iter().map(|run| run.rows).sum()
-    }
-}
-
 impl Run {
     /// The length of one channel of this run's read-out: a weight for each key on offer, or nothing if no row is read.
     pub fn read_keys(&self) -> usize {

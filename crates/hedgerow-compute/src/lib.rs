@@ -21,7 +21,7 @@ pub const MAX_HEAD_DIM: usize = 256;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The device refused an allocation.
+    /// The system refused an allocation.
     #[error("out of memory: could not allocate {} MiB", bytes >> 20)]
     OutOfMemory {
         /// The size that was asked for.

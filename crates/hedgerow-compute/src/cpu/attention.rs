@@ -8,14 +8,14 @@ use super::kernel::{Left, Sums, multiply};
 use super::memory::{Matrix, SharedMatrix};
 use super::plan::Plan;
 use super::scores::{Operands, QueryTile, Scorer};
-use super::simd::{lanes, panel_vectors, with_scratch};
+use super::simd::{lanes, with_scratch};
 use super::softmax::{RunningSoftmax, scale_queries};
 use super::{Cpu, for_each_task};
 use crate::Tap;
 
 impl Cpu {
     pub(super) fn attend_into(&self, operands: Operands, plan: &Plan, out: &mut Matrix) {
-        let (width, group) = (self.tile_width(), operands.heads.query / operands.heads.key_value);
+        let (width, group) = (self.width, operands.heads.query / operands.heads.key_value);
         let out = &SharedMatrix::new(out);
         // Heads are outermost, so that a thread stays on one head's keys.
         for_each_task(operands.heads.key_value * plan.runs.len(), |task| {
@@ -30,7 +30,7 @@ impl Cpu {
     }
 
     pub(super) fn read_into(&self, operands: Operands, plan: &Plan, taps: &[Tap], totals: &mut Matrix) {
-        let width = self.tile_width();
+        let width = self.width;
         let totals = &SharedMatrix::new(totals);
         // One thread adds all of a run's taps, in order, so the sums do not depend on the number of threads.
         plan.runs.par_iter().filter(|run| run.run.read_rows > 0).for_each(|run| {
@@ -48,10 +48,6 @@ impl Cpu {
                 }
             }
         });
-    }
-
-    pub(super) fn tile_width(&self) -> usize {
-        self.lanes * panel_vectors(self.lanes)
     }
 }
 

@@ -8,7 +8,7 @@ use super::kernel::{Left, Sums, multiply};
 use super::memory::{Matrix, SharedMatrix};
 use super::plan::PlannedRun;
 use super::scores::{CHUNK_KEYS, Operands, QueryTile, Scorer};
-use super::simd::{MAX_PANEL, lanes, panel_vectors, with_scratch};
+use super::simd::{MAX_PANEL, lanes, panel_vectors, panel_width, with_scratch};
 use super::softmax::scale_queries;
 use super::{Cpu, for_each_task};
 use crate::Attended;
@@ -28,7 +28,7 @@ impl Cpu {
         assert!(plan.runs.iter().flat_map(|run| &run.view_turns).all(Option::is_none), "a view was moved");
         let (operands, group) = (Operands { queries, stores, heads }, heads.query / heads.key_value);
         let (by_queries, by_keys_values) = (&SharedMatrix::new(by_queries), &SharedMatrix::new(by_keys_values));
-        let (families, width) = (families(&plan.runs), self.tile_width());
+        let (families, width) = (families(&plan.runs), self.width);
         // One task adds all that a key receives, in order, so the sums do not depend on the number of threads.
         for_each_task(heads.key_value * families.len(), |task| {
             let shared_head = task % heads.key_value;
@@ -135,7 +135,7 @@ impl Backward<'_> {
         (slot, col): (usize, usize),
         dim: usize,
     ) {
-        let width = lanes::<I>() * panel_vectors(lanes::<I>());
+        let width = panel_width(lanes::<I>());
         for (first, panel) in (0..dim).step_by(width).zip(panels.chunks(left.depth * width)) {
             match const { panel_vectors(lanes::<I>()) } {
                 2 => multiply::<I, f32, 2, false>(isa, left, panel, sums, Sums::Start),
@@ -153,7 +153,7 @@ impl Backward<'_> {
 /// Copies the tile's heads of `from` into panels of `[query, dim]`.
 #[inline(always)]
 fn read_rows<I: Isa>(tile: &QueryTile, from: &Matrix, dim: usize, panels: &mut [f32]) {
-    let width = lanes::<I>() * panel_vectors(lanes::<I>());
+    let width = panel_width(lanes::<I>());
     for (lane, (row, col)) in tile.cells(dim).enumerate() {
         for (panel, part) in from.row(row)[col..][..dim].chunks(width).enumerate() {
             let cells = &mut panels[(panel * tile.queries.len() + lane) * width..][..width];

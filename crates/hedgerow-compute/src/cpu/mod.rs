@@ -29,6 +29,7 @@ use self::plan::Plan;
 use self::rows::{Normalize, NormalizeGradient, Rotate, RotateGradient};
 use self::scores::Operands;
 pub use self::simd::InstructionSet;
+use self::simd::panel_width;
 use self::weights::Weights;
 use crate::{Attended, Backend, Choice, HeadNorm, Heads, Layout, Precision, Projection, Result, Tap};
 
@@ -39,7 +40,8 @@ const TASK_ROWS: usize = 32;
 pub struct Cpu {
     pool: rayon::ThreadPool,
     simd: InstructionSet,
-    lanes: usize,
+    /// Of a panel, and of a tile of queries.
+    width: usize,
     paired: Option<PairedBf16>,
 }
 
@@ -47,7 +49,8 @@ impl Cpu {
     /// Starts `threads` workers, or one per core.
     pub fn new(threads: Option<NonZeroUsize>, simd: InstructionSet) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).build()?;
-        Ok(Self { pool, simd, lanes: simd.lanes(), paired: PairedBf16::detect().filter(|_| simd.is_best()) })
+        let paired = PairedBf16::detect().filter(|_| simd.is_best());
+        Ok(Self { pool, simd, width: panel_width(simd.lanes()), paired })
     }
 }
 
@@ -72,15 +75,15 @@ impl Backend for Cpu {
     }
 
     fn weights(&self, parts: &[Projection]) -> Result<Weights> {
-        Weights::side_by_side(parts, self.lanes)
+        Weights::side_by_side(parts, self.width)
     }
 
     fn gated_weights(&self, gate: Projection, up: Projection) -> Result<Weights> {
-        Weights::gated(&[gate, up], self.lanes)
+        Weights::gated(&[gate, up], self.width)
     }
 
     fn transposed(&self, weights: &Weights) -> Result<Weights> {
-        weights.transposed(self.lanes)
+        weights.transposed()
     }
 
     fn key_values(&self, heads: Heads, layers: usize, slots: usize) -> Result<KeyValues> {
@@ -179,7 +182,7 @@ impl Backend for Cpu {
     }
 
     fn gate_gradient(&self, gradient: &Matrix, slopes: &mut Matrix) -> Result {
-        let (cols, width) = (slopes.cols, self.tile_width());
+        let (cols, width) = (slopes.cols, self.width);
         let rows = slopes.values_mut().par_chunks_mut(cols).zip_eq(gradient.values().par_chunks(gradient.cols));
         rows.with_min_len(TASK_ROWS).for_each(|(slopes, gradient)| {
             for (panel, gradient) in slopes.chunks_exact_mut(width).zip(gradient.chunks(width / 2)) {

@@ -28,7 +28,6 @@ pub(super) struct Operands<'a> {
 }
 
 /// Some queries of one run that share a key/value head, numbered by row and then by head.
-#[derive(Clone)]
 pub(super) struct QueryTile<'a> {
     pub run: &'a PlannedRun,
     pub heads: Range<usize>,
@@ -38,7 +37,7 @@ pub(super) struct QueryTile<'a> {
 impl QueryTile<'_> {
     /// The row within the run, and the head, of a query.
     #[inline(always)]
-    pub(super) fn locate(&self, query: usize) -> (usize, usize) {
+    fn locate(&self, query: usize) -> (usize, usize) {
         (query / self.heads.len(), self.heads.start + query % self.heads.len())
     }
 

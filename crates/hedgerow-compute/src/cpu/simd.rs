@@ -78,9 +78,15 @@ pub(super) const fn panel_vectors(lanes: usize) -> usize {
     if lanes == 8 { 2 } else { 4 }
 }
 
+/// Numbers in a panel's row, and queries in a tile.
+#[inline(always)]
+pub(super) const fn panel_width(lanes: usize) -> usize {
+    lanes * panel_vectors(lanes)
+}
+
 /// Working memory for one task, aligned so that no vector straddles a cache line.
 #[repr(align(64))]
-pub(super) struct Scratch(pub [f32; 2048 * MAX_PANEL]);
+struct Scratch([f32; 2048 * MAX_PANEL]);
 
 /// Lends the calling thread's scratch, which holds whatever its last task left.
 pub(super) fn with_scratch(task: impl FnOnce(&mut [f32])) {

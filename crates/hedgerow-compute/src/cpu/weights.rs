@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::element::Element;
 use super::memory::allocate;
-use super::simd::panel_vectors;
 use crate::tensor::Q8_BLOCK_BYTES;
 use crate::{Dtype, Projection, Q8_BLOCK, Result, Tensor};
 
@@ -27,33 +26,32 @@ pub struct Weights {
 type Column<'a> = Option<(&'a Projection<'a>, usize)>;
 
 impl Weights {
-    pub(super) fn side_by_side(parts: &[Projection], lanes: usize) -> Result<Self> {
+    pub(super) fn side_by_side(parts: &[Projection], width: usize) -> Result<Self> {
         let columns: Vec<Column> =
             parts.iter().flat_map(|part| (0..part.weight.rows()).map(move |row| Some((part, row)))).collect();
-        Self::pack(parts, &columns, columns.len(), false, lanes)
+        Self::pack(parts, &columns, columns.len(), false, width)
     }
 
-    pub(super) fn gated(pair: &[Projection; 2], lanes: usize) -> Result<Self> {
+    pub(super) fn gated(pair: &[Projection; 2], width: usize) -> Result<Self> {
         let outputs = pair[0].weight.rows();
         assert_eq!(outputs, pair[1].weight.rows());
-        let half = lanes * panel_vectors(lanes) / 2;
+        let half = width / 2;
         let mut columns = Vec::new();
         for first in (0..outputs).step_by(half) {
             for part in pair {
                 columns.extend((first..first + half).map(|row| (row < outputs).then_some((part, row))));
             }
         }
-        Self::pack(pair, &columns, outputs, true, lanes)
+        Self::pack(pair, &columns, outputs, true, width)
     }
 
     pub(super) fn panels(&self) -> usize {
         self.bias.len() / self.width
     }
 
-    fn pack(parts: &[Projection], columns: &[Column], outputs: usize, gated: bool, lanes: usize) -> Result<Self> {
+    fn pack(parts: &[Projection], columns: &[Column], outputs: usize, gated: bool, width: usize) -> Result<Self> {
         let (dtype, inputs) = (parts[0].weight.dtype, parts[0].weight.cols);
         assert!(parts.iter().all(|part| (part.weight.dtype, part.weight.cols) == (dtype, inputs)));
-        let width = lanes * panel_vectors(lanes);
 
         let mut bias: Vec<f32> =
             columns.iter().map(|column| column.and_then(|(part, row)| Some(part.bias?[row])).unwrap_or(0.0)).collect();
@@ -71,7 +69,7 @@ impl Weights {
 
     /// The same numbers with inputs and columns exchanged, and no bias. Eight-bit blocks run along the inputs and
     /// cannot be turned, so they are widened.
-    pub(super) fn transposed(&self, lanes: usize) -> Result<Self> {
+    pub(super) fn transposed(&self) -> Result<Self> {
         let cols = if self.gated { self.bias.len() } else { self.outputs };
         let dtype = if self.dtype == Dtype::Q8 { Dtype::F16 } else { self.dtype };
         let mut bytes = vec![0; self.inputs * dtype.row_bytes(cols)];
@@ -80,7 +78,7 @@ impl Weights {
             self.read_input(input, &mut row);
             dtype.write_row(&row, out);
         });
-        Self::side_by_side(&[Projection { weight: Tensor { dtype, cols, bytes: &bytes }, bias: None }], lanes)
+        Self::side_by_side(&[Projection { weight: Tensor { dtype, cols, bytes: &bytes }, bias: None }], self.width)
     }
 
     /// One input's weight in every column.

@@ -5,8 +5,7 @@ use std::ffi::CStr;
 use bytemuck::{NoUninit, cast_slice};
 
 use super::Cuda;
-use super::logits::starts;
-use super::memory::{Cells, Format, KeyValues, Matrix, int};
+use super::memory::{Cells, Format, KeyValues, Matrix, int, starts};
 use super::module::Argument;
 use super::plan::{HORIZON, Plan, Work};
 use super::program::{Program, TILE, Tiling};

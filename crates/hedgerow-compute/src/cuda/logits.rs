@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice;
 
-use super::memory::{Format, Matrix, int};
+use super::memory::{Matrix, int, starts};
 use super::queue::Queue;
 use crate::{Choice, Result};
 
@@ -10,12 +10,6 @@ use crate::{Choice, Result};
 const MOST_ON_DEVICE: usize = 64;
 
 impl Queue {
-    /// The address of scratch for `rows` by `cols` numbers.
-    pub(super) fn room(&mut self, scratch: usize, rows: usize, cols: usize) -> Result<u64> {
-        self.scratch[scratch].reshape(&self.context, rows, cols, Format::F32)?;
-        Ok(self.scratch[scratch].cells().address)
-    }
-
     pub(super) fn log_probabilities(&mut self, logits: &Matrix, targets: &[u32]) -> Result<Vec<f32>> {
         assert_eq!(logits.rows, targets.len());
         let targets = self.send_indices(targets.iter().map(|token| *token as usize), logits.cols)?;
@@ -50,15 +44,6 @@ impl Queue {
         }?;
         self.scratch[0].read()
     }
-}
-
-/// Where each of some lists starts when they are laid end to end, and then where the last ends.
-pub(super) fn starts(lengths: impl Iterator<Item = usize>) -> Vec<i32> {
-    let ends = lengths.scan(0, |end, len| {
-        *end += len;
-        Some(int(*end))
-    });
-    [0].into_iter().chain(ends).collect()
 }
 
 fn sorted(row: &[f32], count: usize) -> Vec<Choice> {

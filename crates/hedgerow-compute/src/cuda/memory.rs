@@ -15,6 +15,15 @@ pub(super) fn int(number: usize) -> i32 {
     i32::try_from(number).expect("sizes fit in 31 bits")
 }
 
+/// Where each of some lists starts when they are laid end to end, and then where the last ends.
+pub(super) fn starts(lengths: impl Iterator<Item = usize>) -> Vec<i32> {
+    let ends = lengths.scan(0, |end, len| {
+        *end += len;
+        Some(int(*end))
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
 /// The format of a matrix's numbers. What only a product will read is kept narrow; sums stay wide.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Format {

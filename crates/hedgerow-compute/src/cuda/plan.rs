@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytemuck::{NoUninit, cast_slice};
 
 use super::driver::{Buffer, Context};
-use super::logits::starts;
-use super::memory::{Format, Matrix, int};
+use super::memory::{Format, Matrix, int, starts};
 use super::program::TILE;
 use super::queue::Queue;
 use crate::{Layout, Result};

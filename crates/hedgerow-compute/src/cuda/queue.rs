@@ -5,10 +5,12 @@ use std::collections::hash_map::Entry;
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
+
 use super::blas::Blas;
 use super::compiler::Compiler;
 use super::driver::{Buffer, Context};
-use super::memory::Matrix;
+use super::memory::{Format, Matrix, int};
 use super::module::{Argument, Module};
 use super::program::Program;
 use super::store::PendingStores;
@@ -59,6 +61,12 @@ impl Queue {
         unsafe { self.module(Program::Rows)?.launch(name, [grid[0], grid[1], 1], shared, arguments) }
     }
 
+    /// The address of scratch for `rows` by `cols` numbers.
+    pub(super) fn room(&mut self, scratch: usize, rows: usize, cols: usize) -> Result<u64> {
+        self.scratch[scratch].reshape(&self.context, rows, cols, Format::F32)?;
+        Ok(self.scratch[scratch].cells().address)
+    }
+
     /// Sends an operation's small tables in one copy. Their addresses hold for launches until the next call.
     pub(super) fn send<const N: usize>(&mut self, tables: [&[u8]; N]) -> Result<[u64; N]> {
         let mut bytes = Vec::new();
@@ -73,5 +81,10 @@ impl Queue {
         }
         self.tables.write(0, &bytes)?;
         Ok(offsets.map(|offset| self.tables.address + offset))
+    }
+
+    pub(super) fn send_indices(&mut self, indices: impl Iterator<Item = usize>, limit: usize) -> Result<u64> {
+        let indices: Vec<i32> = indices.inspect(|index| assert!(*index < limit)).map(int).collect();
+        Ok(self.send([cast_slice(&indices)])?[0])
     }
 }

@@ -34,11 +34,6 @@ impl Queue {
         unsafe { self.by_row(c"scatter_add", [x.rows, 1], &[&x.cells(), &table, &out.cells()]) }
     }
 
-    pub(super) fn send_indices(&mut self, indices: impl Iterator<Item = usize>, limit: usize) -> Result<u64> {
-        let indices: Vec<i32> = indices.inspect(|index| assert!(*index < limit)).map(int).collect();
-        Ok(self.send([cast_slice(&indices)])?[0])
-    }
-
     pub(super) fn scale_rows(&mut self, x: &mut Matrix, factors: &[f32]) -> Result {
         assert_eq!(x.rows, factors.len());
         let [factors] = self.send([cast_slice(factors)])?;

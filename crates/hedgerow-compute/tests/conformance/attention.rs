@@ -79,11 +79,11 @@ struct Solution {
 
 impl Problem {
     fn new(runs: Vec<Run>, (query, key_value, dim, window): (usize, usize, usize, Option<usize>)) -> Self {
+        let rows: usize = runs.iter().map(|run| run.rows).sum();
         let (heads, layout) =
             (Heads { query, key_value, dim, scale: 6.0 / (dim as f32).sqrt(), window }, Layout { runs });
-        let [queries, gradient] = [1, 4].map(|seed| numbers(layout.rows() * query * dim, seed));
-        let keys_values =
-            [(layout.rows(), 2), (CACHED, 3)].map(|(rows, seed)| numbers(rows * 2 * key_value * dim, seed));
+        let [queries, gradient] = [1, 4].map(|seed| numbers(rows * query * dim, seed));
+        let keys_values = [(rows, 2), (CACHED, 3)].map(|(rows, seed)| numbers(rows * 2 * key_value * dim, seed));
         Self { heads, layout, queries, keys_values, gradient }
     }
 
@@ -177,7 +177,7 @@ impl Problem {
 
         if differentiable {
             let cols = 2 * heads.key_value * heads.dim;
-            backend.zero(self.layout.rows(), cols, &mut by_keys_values).unwrap();
+            backend.zero(self.keys_values[0].len() / cols, cols, &mut by_keys_values).unwrap();
             let attended = Attended { queries: &queries, stores, heads, plan, mixed: &mixed };
             backend.attend_gradient(attended, &gradient, &mut by_queries, &mut by_keys_values).unwrap();
             backend.rotate_gradient(&queries, heads.query, None, plan, &mut by_queries).unwrap();
