@@ -44,7 +44,8 @@ SHAPES: dict[str, Json] = {
     },
 }
 VOCABULARY = 4096
-TINY = {**dict(zip(SIZES, [2, 64, 96, 4, 2], strict=True)), "vocab_size": VOCABULARY}
+# As in the real shapes, most ids that the model writes are unknown to the tokenizer.
+TINY = {**dict(zip(SIZES, [2, 64, 96, 4, 2], strict=True)), "vocab_size": 4 * VOCABULARY}
 
 
 def training_rows() -> list[Json]:
