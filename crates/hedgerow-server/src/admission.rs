@@ -4,10 +4,12 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use hedgerow::{Engine, Stop};
+use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::App;
@@ -52,6 +54,11 @@ impl FromRequest<Arc<App>> for Admitted {
             body.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))??;
         Ok(Self { place, body })
     }
+}
+
+/// Reads JSON whatever the request calls it, since `curl -d` calls it a form. An error names the field.
+pub(crate) fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    Ok(Json::from_bytes(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))?.0)
 }
 
 struct StopOnDrop(Stop);

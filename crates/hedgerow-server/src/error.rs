@@ -1,7 +1,9 @@
 //! Errors in the shape that OpenAI's clients read.
 
+use std::fmt::Display;
+
 use axum::Json;
-use axum::extract::rejection::{BytesRejection, QueryRejection};
+use axum::extract::rejection::{BytesRejection, JsonRejection, PathRejection, QueryRejection};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
@@ -13,15 +15,21 @@ pub(crate) struct Failure {
     pub status: StatusCode,
     pub message: String,
     pub code: Option<&'static str>,
+    /// The field of the request that is at fault.
+    pub param: Option<&'static str>,
 }
 
 impl Failure {
     pub(crate) fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: message.to_string(), code: None }
+        Self { status, message: message.to_string(), code: None, param: None }
     }
 
     pub(crate) fn invalid(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub(crate) fn invalid_field(name: &'static str, problem: impl Display) -> Self {
+        Self { param: Some(name), ..Self::invalid(format!("{name:?} {problem}")) }
     }
 
     pub(crate) fn crashed() -> Self {
@@ -34,7 +42,7 @@ impl Failure {
             status if status.is_server_error() => "server_error",
             _ => "invalid_request_error",
         };
-        json!({"error": {"message": self.message, "type": kind, "param": null, "code": self.code}})
+        json!({"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}})
     }
 }
 
@@ -62,9 +70,15 @@ impl From<hedgerow::input::Error> for Failure {
     }
 }
 
-impl From<serde_json::Error> for Failure {
-    fn from(error: serde_json::Error) -> Self {
-        Self::invalid(format!("the body is not valid: {error}"))
+impl From<JsonRejection> for Failure {
+    fn from(rejection: JsonRejection) -> Self {
+        Self::invalid(rejection.body_text())
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Self {
+        Self::invalid(rejection.body_text())
     }
 }
 

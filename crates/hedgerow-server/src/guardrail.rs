@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::App;
-use crate::admission::Admitted;
+use crate::admission::{Admitted, parse_body};
 use crate::error::{Failure, Result};
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,8 +33,9 @@ enum Direction {
     Response,
 }
 
+// A misspelt parameter would otherwise leave text unscanned.
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct GuardrailSettings {
     /// Cut findings out and let the call through, in place of blocking it.
     clean: bool,
@@ -56,7 +57,7 @@ pub(crate) enum GuardrailVerdict {
 pub(crate) async fn check(State(app): State<Arc<App>>, request: Admitted) -> Result<Json<GuardrailVerdict>> {
     let (body, shared) = (request.body, app.clone());
     let verdict = app.work(true, move |engine| {
-        let request: GuardrailRequest = serde_json::from_slice(&body)?;
+        let request: GuardrailRequest = parse_body(&body)?;
         if request.input_type == Direction::Response {
             return Ok(GuardrailVerdict::None);
         }

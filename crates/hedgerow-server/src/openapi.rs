@@ -6,8 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::chat::Account;
-use crate::chat::request::ChatRequest;
+use crate::chat::{Account, ChatRequest};
 use crate::guardrail::{GuardrailRequest, GuardrailVerdict};
 use crate::jobs::Source;
 use crate::routes::GUARDRAIL;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
@@ -53,9 +54,9 @@ async fn models(State(app): State<Arc<App>>) -> Json<Value> {
 
 async fn model(
     State(app): State<Arc<App>>,
-    axum::extract::Path(name): axum::extract::Path<String>,
+    name: std::result::Result<Path<String>, PathRejection>,
 ) -> Result<Json<Value>> {
-    app.require_model(&name).map(|()| Json(describe(&app)))
+    app.require_model(&name?).map(|()| Json(describe(&app)))
 }
 
 fn describe(app: &App) -> Value {

@@ -46,7 +46,7 @@ impl Draft {
         else {
             return Vec::new();
         };
-        self.text = [&self.text[..start], rest].concat();
+        self.text = [&self.text[..start], if self.is_forced { "" } else { rest }].concat();
         calls.into_iter().take(if self.one_call { 1 } else { usize::MAX }).collect()
     }
 
