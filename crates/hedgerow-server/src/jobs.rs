@@ -1,5 +1,6 @@
 //! `/v1/trace` and `/v1/scan`. They take what the commands take, and answer with the lines of `--json`.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,10 +12,11 @@ use hedgerow::input::{BadCase, parse_cases, parse_contexts, read_text};
 use hedgerow::report::{Page, ScanPage};
 use hedgerow::scan::ScanSettings;
 use hedgerow::{Case, Passage, TraceOptions, TracedRow};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, schema_for};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 
 use crate::App;
 use crate::admission::Admitted;
@@ -42,10 +44,16 @@ pub(crate) struct Source {
 pub(crate) async fn trace(State(app): State<Arc<App>>, uri: Uri, request: Admitted) -> Result<Response> {
     let (body, reader) = (request.body, app.options.reader.clone());
     let rows = app.work(true, move |engine| {
-        let (source, options): (_, TraceOptions) = settings(&uri, &body)?;
+        let (source, text) = Source::read(&uri, &body)?;
+        let options: TraceOptions = settings(&uri, &text)?;
         options.check()?;
         let cases = match &source.name {
-            None => source.choose(parse_cases(&read_text(&body[..])?))?,
+            None if source.question.is_some() || source.response.is_some() => {
+                return Err(Failure::invalid(
+                    "a question or a response in the query is for a document, which needs a name",
+                ));
+            }
+            None => source.choose(parse_cases(&text))?,
             Some(name) => {
                 let question =
                     source.question.clone().ok_or_else(|| Failure::invalid("a document needs a question"))?;
@@ -71,13 +79,12 @@ pub(crate) async fn trace(State(app): State<Arc<App>>, uri: Uri, request: Admitt
 pub(crate) async fn scan(State(app): State<Arc<App>>, uri: Uri, request: Admitted) -> Result<Response> {
     let (body, shared) = (request.body, app.clone());
     let rows = app.work(true, move |engine| {
-        let (source, settings): (_, ScanSettings) = settings(&uri, &body)?;
+        let (source, text) = Source::read(&uri, &body)?;
+        let settings: ScanSettings = settings(&uri, &text)?;
         let scanner = settings.scanner(|| Ok::<_, Failure>(engine))?;
         let scans = match &source.name {
             Some(name) => vec![scanner.scan_read(name, shared.options.reader.read_bytes(Path::new(name), &body))],
-            None => {
-                source.choose(parse_contexts(&read_text(&body[..])?))?.iter().map(|row| scanner.scan_row(row)).collect()
-            }
+            None => source.choose(parse_contexts(&text))?.iter().map(|row| scanner.scan_row(row)).collect(),
         };
         let rows = scans.into_iter().map(|scan| {
             shared.metrics.note(&scan);
@@ -89,31 +96,54 @@ pub(crate) async fn scan(State(app): State<Arc<App>>, uri: Uri, request: Admitte
 }
 
 /// Settings are in the query, or beside the fields of a lone case. The query wins.
-fn settings<T: DeserializeOwned>(uri: &Uri, body: &[u8]) -> Result<(Source, T)> {
-    let Query(source) = Query::<Source>::try_from_uri(uri)?;
-    let is_case = |row: &Value| source.name.is_none() && row.get("context").is_some();
-    let mut fields = serde_json::from_slice(body).ok().filter(is_case).unwrap_or(json!({}));
+fn settings<T: DeserializeOwned + JsonSchema>(uri: &Uri, text: &str) -> Result<T> {
+    let (own, of_source) = (schema_for!(T), schema_for!(Source));
+    let [is_own, is_of_source] =
+        [&own, &of_source].map(|schema| |name: &str| schema.as_value()["properties"].get(name).is_some());
+    // Raw, so that the context is only skipped over.
+    let row = serde_json::from_str::<HashMap<String, &RawValue>>(text).ok().filter(|row| row.contains_key("context"));
+    let beside = row.into_iter().flatten().filter(|(name, _)| is_own(name));
+    let mut fields: Map<_, _> =
+        beside.filter_map(|(name, raw)| Some((name, serde_json::from_str(raw.get()).ok()?))).collect();
     // A row may have fields of its own by these names.
-    let is_setting = |name: &String, value: &mut Value| match name.as_str() {
+    fields.retain(|name, value| match name.as_str() {
         "text" => value.is_boolean(),
         "span" | "question" => value.is_string(),
         _ => !value.is_null(),
-    };
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(is_setting));
+    });
     for (name, text) in Query::<Vec<(String, String)>>::try_from_uri(uri)?.0 {
-        fields[&name] = match name.as_str() {
+        let value = match name.as_str() {
+            name if !is_own(name) && !is_of_source(name) => {
+                return Err(Failure::invalid(format!("there is no setting {name:?}; see /openapi.json")));
+            }
             "question" | "span" => text.into(),
-            "allow" => fields[&name].as_array().into_iter().flatten().cloned().chain([text.into()]).collect(),
+            "allow" => fields
+                .get(&name)
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .cloned()
+                .chain([text.into()])
+                .collect(),
             _ => serde_json::from_str(&text).unwrap_or(text.into()),
         };
+        fields.insert(name, value);
     }
-    Ok((
-        source,
-        serde_json::from_value(fields).map_err(|error| Failure::invalid(format!("a setting is not valid: {error}")))?,
-    ))
+    T::deserialize(&fields).map_err(|error| {
+        // serde does not say which field it was.
+        let bad = fields.iter().find(|(name, value)| T::deserialize(json!({*name: value})).is_err());
+        Failure::invalid(format!("the setting {:?} is not valid: {error}", bad.map_or("", |(name, _)| name)))
+    })
 }
 
 impl Source {
+    /// With the body's text, which is empty if the body is a document.
+    fn read(uri: &Uri, body: &[u8]) -> Result<(Self, String)> {
+        let Query(source) = Query::<Self>::try_from_uri(uri)?;
+        let text = if source.name.is_some() { Ok(String::new()) } else { read_text(body) };
+        Ok((source, text.map_err(|error| Failure::invalid(format!("{error}; a document needs a name in the query")))?))
+    }
+
     /// The cases that are wanted. A lone row that is unusable fails the request.
     fn choose(
         &self,
