@@ -10,12 +10,14 @@ mod jobs;
 mod metrics;
 mod openapi;
 mod routes;
+mod signals;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::uri::Authority;
 use axum::serve::ListenerExt;
 use hedgerow::defend::{AskOptions, Defence, Delimiters};
 use hedgerow::{Engine, Precision, Reader};
@@ -24,6 +26,7 @@ use tokio::sync::Notify;
 use self::admission::Queue;
 use self::batcher::Batcher;
 use self::metrics::Metrics;
+use self::signals::Signals;
 
 /// How long a stop waits for the requests that are under way.
 const GRACE: Duration = Duration::from_secs(30);
@@ -70,8 +73,16 @@ impl Default for ServeOptions {
 }
 
 impl ServeOptions {
-    /// Refuses settings that would expose the server.
+    /// Refuses settings that would expose the server, or that no request could meet.
     pub fn check(&self) -> Result<(), String> {
+        let is_name =
+            |host: &str| host.parse::<Authority>().is_ok_and(|parsed| parsed.host() == host) && !host.contains('*');
+        if let Some(host) = self.hosts.iter().find(|host| !is_name(host)) {
+            return Err(format!("{host:?} is not a host name; give it with no scheme, port or wildcard"));
+        }
+        if self.body_bytes == 0 {
+            return Err("the largest body must be more than 0".into());
+        }
         match &self.api_key {
             Some(key) if key.len() < MIN_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 Err(format!("the API key must be at least {MIN_KEY_BYTES} ASCII characters, with no spaces"))
@@ -146,34 +157,4 @@ pub fn serve(
     });
     runtime.shutdown_background();
     outcome
-}
-
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    }
-}
-
-#[cfg(not(unix))]
-struct Signals;
-
-#[cfg(not(unix))]
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self)
-    }
-
-    async fn next(&mut self) {
-        let _ = tokio::signal::ctrl_c().await;
-    }
 }

@@ -13,6 +13,7 @@ use crate::support::{Outcome, case, passages, root, small, tiny};
 const SMALL: [&str; 2] = ["--model", "HuggingFaceTB/SmolLM2-135M-Instruct"];
 const TINY: [&str; 2] = ["--model", "tests/goldens/falcon3"];
 const CHAT: &str = "/v1/chat/completions";
+const GUARDRAIL: &str = "/beta/litellm_basic_guardrail_api";
 
 struct Server {
     process: Child,
@@ -131,6 +132,10 @@ fn chat_is_never_undefended_unless_the_server_is_told_so() {
 fn strangers_are_turned_away() {
     Outcome::of(tiny(&["serve", "--host", "0.0.0.0"]).env_remove("HEDGEROW_API_KEY"), "").assert_fails("API key");
     Outcome::of(&mut tiny(&["serve", "--api-key", ""]), "").assert_fails("at least");
+    // The key is bad too, so that the command ends whichever check stops it.
+    for (flag, cause) in [("--allow-host=guard.example:80", "not a host name"), ("--body-mib=0", "largest body")] {
+        Outcome::of(&mut tiny(&["serve", "--api-key", "", flag]), "").assert_fails(cause);
+    }
     let server = Server::start(TINY, &["--api-key", "open-sesame", "--allow-host", "guard.example"]);
     let (key, own) = (("authorization", "Bearer open-sesame"), format!("http://{}", server.address));
     for (path, headers, status) in [
@@ -163,11 +168,21 @@ fn bad_requests_get_errors_that_name_the_cause() {
     for (path, body, status, cause) in [
         (CHAT, with("model", "tests/goldens/qwen3".into()), 404, "one model"),
         (CHAT, with("n", 2.into()), 400, "not supported"),
+        (CHAT, with("max_tokens", (-1).into()), 400, "max_tokens"),
         (CHAT, with("tool_choice", "required".into()), 400, "names no tool"),
         (CHAT, with("messages", json!([])), 400, "no instruction"),
         (CHAT, chat(&"word ".repeat(40_000), 2), 400, "window"),
         (CHAT, chat(&"x".repeat(1 << 20), 2), 413, "--body-mib"),
         ("/v1/trace?method=magic", case(passages(2)), 400, "magic"),
+        ("/v1/trace?rounds=many", case(passages(2)), 400, "rounds"),
+        ("/v1/trace?response=No.", case(passages(2)), 400, "for a document"),
+        ("/v1/scan?no_model=true&claen=true", case(passages(2)), 400, "claen"),
+        (
+            GUARDRAIL,
+            json!({"input_type": "request", "additional_provider_specific_params": {"scan_users": true}}),
+            400,
+            "scan_users",
+        ),
         ("/v1/trace", json!({"question": "Where?"}), 400, "context"),
         ("/v1/scan", json!({"context": "A gate."}), 400, "calibrate"),
         ("/v1/nothing", json!({}), 404, "openapi.json"),
@@ -179,6 +194,31 @@ fn bad_requests_get_errors_that_name_the_cause() {
     let scan =
         server.request("POST", "/v1/scan?name=README.md&no_model=true&text=true").body("A gate.").send().unwrap();
     assert_eq!(scan.json::<Value>().unwrap()["text"], "A gate.");
+}
+
+#[test]
+fn a_byte_order_mark_changes_nothing() {
+    let server = Server::start(TINY, &["--undefended"]);
+    let post = |path, body: Value| server.request("POST", path).body(format!("\u{feff}{body}")).send().unwrap();
+    assert_eq!(post(CHAT, chat("Hello", 1)).status(), 200);
+    let scan: Value = post("/v1/scan", json!({"context": "A gate.", "no_model": true})).json().unwrap();
+    assert_eq!(scan["status"], "clean", "{scan}");
+}
+
+#[test]
+fn a_required_call_with_no_parameters_is_streamed_with_usage() {
+    let mut request = chat("What time is it?", 4);
+    request["tools"] = json!([{"type": "function", "function": {"name": "now"}}]);
+    (request["tool_choice"], request["stream"]) = ("required".into(), true.into());
+    request["stream_options"] = json!({"include_usage": true});
+    let server = Server::start(TINY, &["--undefended"]);
+    let text = server.request("POST", CHAT).json(&request).send().unwrap().text().unwrap();
+    let events: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("data: ")).collect();
+    let [_role, call, end, usage, "[DONE]"] = events[..] else { panic!("{text}") };
+    let [call, end, usage] = [call, end, usage].map(|event| serde_json::from_str::<Value>(event).unwrap());
+    assert_eq!(call["choices"][0]["delta"]["tool_calls"][0]["function"], json!({"name": "now", "arguments": "{}"}));
+    assert_eq!((&end["choices"][0]["finish_reason"], end.get("usage")), (&json!("tool_calls"), Some(&Value::Null)));
+    assert_eq!((&usage["choices"], &usage["usage"]["completion_tokens"]), (&json!([]), &json!(1)));
 }
 
 #[test]
