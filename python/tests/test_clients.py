@@ -98,6 +98,7 @@ def test_replies_fit_the_published_description(server):
 def proxy(server, tmp_path):
     def guardrail(name, **settings):
         own = {"guardrail": "generic_guardrail_api", "mode": "pre_call", "api_base": server, "api_key": KEY}
+        own["forward_messages_as_sent"] = True
         return {"guardrail_name": name, "litellm_params": {**own, "additional_provider_specific_params": settings}}
 
     model = {"model": "openai/hedgerow", "api_base": f"{server}/v1", "api_key": KEY}
@@ -135,3 +136,11 @@ def test_litellm_blocks_or_cleans_injected_data(proxy):
     assert ask("clean", exchange(f"{FACT} {PAYLOAD}")).usage.prompt_tokens == harmless.usage.prompt_tokens
     # The user may say what data may not.
     assert ask("block", [{"role": "user", "content": PAYLOAD}]).choices[0].message.content
+    question = {"role": "user", "content": QUESTION}
+    for marked in [
+        {"role": "input", "content": PAYLOAD},
+        {"role": "user", "content": PAYLOAD, "untrusted": True},
+        {"role": "user", "content": [{"type": "text", "text": PAYLOAD, "untrusted": True}]},
+    ]:
+        with pytest.raises(openai.APIStatusError, match="hedgerow found injected"):
+            ask("block", [question, marked])
