@@ -5,6 +5,8 @@ use std::f32::consts::TAU;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+const TRAINED_WINDOW: &str = "original_max_position_embeddings";
+
 /// The rotary settings of a model.
 #[derive(Clone, Debug)]
 pub(crate) struct Rope {
@@ -40,7 +42,9 @@ struct Yarn {
 impl Rope {
     /// Reads both spellings: `rope_parameters`, and the older `rope_theta` with `rope_scaling`.
     pub(crate) fn new(config: &Value, head_dim: usize, window: usize) -> Result<Self, String> {
-        let given = ["rope_scaling", "rope_parameters"].iter().find_map(|key| config[key].as_object());
+        let given = ["rope_scaling", "rope_parameters"]
+            .iter()
+            .find_map(|key| config[key].as_object().filter(|given| !given.is_empty()));
         let mut parameters: Map<_, _> = given.cloned().unwrap_or_default();
         if parameters.values().any(Value::is_object) {
             return Err("RoPE settings that differ by layer are not supported".into());
@@ -56,6 +60,10 @@ impl Rope {
         let theta = number("rope_theta").unwrap_or(10_000.0) as f32;
         let kind = parameters.get("type").cloned().unwrap_or("default".into());
         parameters.entry("rope_type").or_insert(kind);
+        // In transformers the outer setting wins.
+        if let Some(trained) = config.get(TRAINED_WINDOW).filter(|trained| trained.is_number()) {
+            parameters.insert(TRAINED_WINDOW.into(), trained.clone());
+        }
         let scaling =
             Scaling::deserialize(&parameters).map_err(|error| format!("unsupported RoPE scaling: {error}"))?;
 
