@@ -18,9 +18,6 @@ pub(super) fn architecture(metadata: &Metadata) -> Result<String, String> {
 
 pub(super) fn read(metadata: &Metadata, tensors: &BTreeMap<String, Entry>) -> Result<Config, String> {
     let architecture = architecture(metadata)?;
-    if let Some(name) = tensors.keys().find(|name| !names::is_known(name)) {
-        return Err(format!("the tensor {name:?} is not supported"));
-    }
     let key = |name: &str| format!("{architecture}.{name}");
     let count = |name| metadata.require::<u32>(&key(name));
     let optional = |name| metadata.get::<u32>(&key(name));
@@ -37,6 +34,7 @@ pub(super) fn read(metadata: &Metadata, tensors: &BTreeMap<String, Entry>) -> Re
         "vocab_size": embedding.shape[0],
         "max_position_embeddings": count("context_length")?,
         "rms_norm_eps": metadata.require::<f32>(&key("attention.layer_norm_rms_epsilon"))?,
+        "is_causal": metadata.get::<bool>(&key("attention.causal"))?,
         "rope_parameters": rope(metadata, &key("rope"))?,
         "attention_bias": tensors.contains_key("blk.0.attn_q.bias"),
         "mlp_bias": tensors.contains_key("blk.0.ffn_up.bias"),
@@ -45,6 +43,9 @@ pub(super) fn read(metadata: &Metadata, tensors: &BTreeMap<String, Entry>) -> Re
     if optional("rope.dimension_count")?.is_some_and(|rotated| rotated as usize != config.head_dim) {
         return Err("RoPE on part of a head is not supported".into());
     }
+    if let Some(name) = tensors.keys().find(|name| !names::is_used(name, &config)) {
+        return Err(format!("the tensor {name:?} is not supported"));
+    }
     Ok(config)
 }
 
@@ -52,6 +53,9 @@ pub(super) fn rope(metadata: &Metadata, prefix: &str) -> Result<Value, String> {
     let key = |name: &str| format!("{prefix}.{name}");
     let number = |name| metadata.get::<f32>(&key(name));
     let factor = number("scaling.factor")?.or(number("scale_linear")?).filter(|factor| *factor != 0.0);
+    if number("scaling.attn_factor")?.is_some_and(|factor| factor != 1.0) {
+        return Err(format!("{} is not supported", key("scaling.attn_factor")));
+    }
     let kind = metadata.get::<String>(&key("scaling.type"))?;
     Ok(json!({
         "rope_type": match kind.as_deref() {

@@ -1,5 +1,7 @@
 //! llama.cpp's names for the tensors that transformers knows by others.
 
+use crate::Config;
+
 /// Llama 3's RoPE scaling, as a divisor for each frequency.
 pub(super) const ROPE_DIVISORS: &str = "rope_freqs.weight";
 
@@ -32,9 +34,14 @@ pub(crate) fn translate(name: &str) -> Option<String> {
 }
 
 /// Whether the transformer has a use for a stored tensor. To skip any other would be to run a different model.
-pub(super) fn is_known(stored: &str) -> bool {
+pub(super) fn is_used(stored: &str, config: &Config) -> bool {
     match stored.split('.').collect::<Vec<_>>()[..] {
-        ["blk", _, part, "weight" | "bias"] => IN_A_LAYER.iter().any(|(_, theirs)| *theirs == part),
+        ["blk", layer, ..] if !layer.parse().is_ok_and(|layer: usize| layer < config.layers) => false,
+        ["blk", _, "attn_q_norm" | "attn_k_norm", "weight"] => config.head_norms,
+        ["blk", _, part, "weight"] => IN_A_LAYER.iter().any(|(_, theirs)| *theirs == part),
+        ["blk", _, "attn_q" | "attn_k" | "attn_v", "bias"] => config.query_key_value_bias,
+        ["blk", _, "attn_output", "bias"] => config.output_bias,
+        ["blk", _, "ffn_gate" | "ffn_up" | "ffn_down", "bias"] => config.feed_forward_bias,
         _ => stored == ROPE_DIVISORS || WHOLE_MODEL.iter().any(|(_, theirs)| *theirs == stored),
     }
 }
