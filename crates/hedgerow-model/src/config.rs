@@ -6,6 +6,7 @@ use hedgerow_compute::{Heads, MAX_HEAD_DIM};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::checkpoint::{INDEX, SINGLE_FILE};
 use crate::rope::Rope;
 
 const MAX_LAYERS: usize = 1024;
@@ -69,6 +70,8 @@ struct Fields {
     attention_bias: Option<bool>,
     mlp_bias: Option<bool>,
     tie_word_embeddings: Option<bool>,
+    is_causal: Option<bool>,
+    transformers_weights: Option<String>,
 }
 
 /// In transformers a missing field means this, and only `null` means none.
@@ -93,6 +96,12 @@ impl Config {
         if let Some(activation) = fields.hidden_act.as_deref().filter(|name| !matches!(*name, "silu" | "swish")) {
             return Err(format!("the activation {activation} is not supported"));
         }
+        if fields.is_causal == Some(false) {
+            return Err("attention that is not causal is not supported".into());
+        }
+        if let Some(file) = fields.transformers_weights.as_deref().filter(|file| ![SINGLE_FILE, INDEX].contains(file)) {
+            return Err(format!("transformers_weights is not supported, and names {file}"));
+        }
 
         let size = |number: NonZeroU32| number.get() as usize;
         let (layers, heads, hidden) =
@@ -101,6 +110,9 @@ impl Config {
         let head_dim = fields.head_dim.map_or(if family == Family::Qwen3 { 128 } else { hidden / heads }, size);
         if layers > MAX_LAYERS {
             return Err(format!("{layers} layers are more than the limit of {MAX_LAYERS}"));
+        }
+        if let Some(types) = fields.layer_types.as_ref().filter(|types| types.len() != layers) {
+            return Err(format!("layer_types has {} entries for {layers} layers", types.len()));
         }
         if !heads.is_multiple_of(key_value_heads) {
             return Err(format!("{heads} query heads cannot share {key_value_heads} key/value heads equally"));

@@ -24,6 +24,6 @@ pub(crate) fn lineage(config: &Config, tensors: &Tensors, tokenizer: &Tokenizer)
     for id in tokenizer.encode(PROBE)?.ids {
         hasher.update(id.to_le_bytes());
     }
-    hasher.update(tokenizer.template_source().trim());
+    hasher.update(tokenizer.templates.default_source().trim());
     Ok(short_hex(hasher))
 }

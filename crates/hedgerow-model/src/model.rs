@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use hedgerow_compute::InstructionSet;
 
-use crate::checkpoint::{Source, Tensors};
-use crate::device::{Budget, Placed, place};
+use crate::checkpoint::{Described, Source, Tensors};
+use crate::device::{Budget, Placed, place, required_gpu};
 use crate::lineage::lineage;
 use crate::transformer::Forward;
 use crate::{Batch, Block, Config, Device, DownloadObserver, Error, Output, Placement, Result, Stop, Tokenizer};
@@ -47,19 +47,21 @@ pub struct Model {
 impl Model {
     /// Loads a folder, a GGUF file, or `owner/name[@revision]` from the Hugging Face hub.
     pub fn load(name: &str, options: &LoadOptions) -> Result<Self> {
+        // Before the download, which may take minutes.
+        let gpu = required_gpu(options.device)?;
         let (source, mut config, tensors) = Source::open(name, options.on_download.as_ref())?;
         config.eight_bit = options.eight_bit;
-        let (tokenizer, placed) = std::thread::scope(|scope| {
-            let tokenizer = scope.spawn(|| source.tokenizer(&config));
-            let placed = place(&config, &tensors, options);
-            (tokenizer.join(), placed)
+        let (described, placed) = std::thread::scope(|scope| {
+            let described = scope.spawn(|| source.describe(&config, &tensors));
+            let placed = place(gpu, &config, &tensors, options);
+            (described.join(), placed)
         });
         let Placed { transformer, placement, budget } = placed?;
-        let (tokenizer, mut end_tokens) =
-            tokenizer.map_err(|_| Error::file(&tensors.path, "the tokenizer is damaged"))??;
+        let Described { tokenizer, mut end_tokens, fingerprint } =
+            described.map_err(|_| Error::file(&tensors.path, "the tokenizer is damaged"))??;
 
         end_tokens.extend(tokenizer.end_token());
-        let (fingerprint, lineage) = (source.fingerprint(&tensors)?, lineage(&config, &tensors, &tokenizer)?);
+        let lineage = lineage(&config, &tensors, &tokenizer)?;
         Ok(Self {
             source: source.into(),
             tensors: tensors.into(),

@@ -12,6 +12,14 @@ pub(crate) enum Source {
     Gguf(Gguf),
 }
 
+/// All that a model's files hold besides its shape and weights.
+pub(crate) struct Described {
+    pub tokenizer: Tokenizer,
+    /// The tokens that end an answer, besides the tokenizer's own.
+    pub end_tokens: Vec<u32>,
+    pub fingerprint: String,
+}
+
 impl Source {
     pub(crate) fn open(name: &str, observer: Option<&DownloadObserver>) -> Result<(Self, Config, Tensors)> {
         let path = Path::new(name);
@@ -25,18 +33,10 @@ impl Source {
         Ok((Self::Folder(checkpoint), config, tensors))
     }
 
-    /// The tokenizer, and the tokens that end an answer besides the tokenizer's own.
-    pub(crate) fn tokenizer(&self, config: &Config) -> Result<(Tokenizer, Vec<u32>)> {
+    pub(crate) fn describe(&self, config: &Config, tensors: &Tensors) -> Result<Described> {
         match self {
-            Self::Folder(checkpoint) => Ok((Tokenizer::load(&checkpoint.folder)?, checkpoint.end_tokens()?)),
-            Self::Gguf(gguf) => gguf.tokenizer(config),
-        }
-    }
-
-    pub(crate) fn fingerprint(&self, tensors: &Tensors) -> Result<String> {
-        match self {
-            Self::Folder(checkpoint) => checkpoint.fingerprint(tensors),
-            Self::Gguf(gguf) => gguf.fingerprint(tensors),
+            Self::Folder(checkpoint) => checkpoint.describe(tensors),
+            Self::Gguf(gguf) => gguf.describe(config, tensors),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapOptions};
 use safetensors::SafeTensors;
+use safetensors::tensor::Metadata;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -17,14 +18,14 @@ use crate::{Config, Error, Result};
 pub(crate) const EMBEDDING: &str = "model.embed_tokens.weight";
 pub(crate) const HEAD: &str = "lm_head.weight";
 pub(crate) const INDEX: &str = "model.safetensors.index.json";
-const SINGLE_FILE: &str = "model.safetensors";
+pub(crate) const SINGLE_FILE: &str = "model.safetensors";
 
 #[derive(Deserialize)]
 struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-/// The names of the weight files. Only the index decides: some repositories keep a second copy beside the shards.
+/// The names of the weight files. The index decides: some repositories keep a second copy beside the shards.
 pub(super) fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
     let path = folder.join(INDEX);
     if !path.exists() {
@@ -33,6 +34,10 @@ pub(super) fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
     let names: BTreeSet<String> = read_json::<Index>(&path)?.weight_map.into_values().collect();
     match names.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
         Some(name) => Err(Error::file(&path, format!("the shard {name} is not in the model's own folder"))),
+        // Saving one file over a sharded model removes the shards, but leaves their index.
+        None if folder.join(SINGLE_FILE).exists() && !names.iter().any(|name| folder.join(name).exists()) => {
+            Ok([SINGLE_FILE.to_owned()].into())
+        }
         None => Ok(names),
     }
 }
@@ -69,11 +74,7 @@ impl Tensors {
         let (mut shards, mut entries) = (Vec::new(), BTreeMap::new());
         for name in weight_files(folder)? {
             let shard = Shard::open(folder.join(name))?;
-            let (header, metadata) = SafeTensors::read_metadata(&shard.whole()?).map_err(|error| {
-                let reason = format!("the file is damaged or cut short ({error}); delete it and fetch it again");
-                Error::file(&shard.path, reason)
-            })?;
-            let data_start = size_of::<u64>() + header;
+            let (data_start, metadata) = shard.safetensors_header()?;
             for (name, info) in metadata.tensors() {
                 let (dtype, (start, end)) = (info.dtype.to_string(), info.data_offsets);
                 let format = Format::ALL.into_iter().find(|format| format.name == dtype).ok_or(dtype);
@@ -147,6 +148,13 @@ pub(crate) struct Shard {
 impl Shard {
     pub(crate) fn open(path: PathBuf) -> Result<Self> {
         Ok(Self { file: File::open(&path).map_err(|error| Error::file(&path, error))?, path })
+    }
+
+    /// Where the data starts, and the tensors in it, which must fill the file exactly.
+    pub(super) fn safetensors_header(&self) -> Result<(usize, Metadata)> {
+        let (header, metadata) = SafeTensors::read_metadata(&self.whole()?)
+            .map_err(|error| Error::file(&self.path, format!("the file is damaged or cut short ({error})")))?;
+        Ok((size_of::<u64>() + header, metadata))
     }
 
     pub(crate) fn whole(&self) -> Result<Mmap> {

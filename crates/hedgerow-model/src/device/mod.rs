@@ -64,11 +64,21 @@ pub(crate) struct Placed {
     pub budget: Budget,
 }
 
-pub(crate) fn place(config: &Config, tensors: &Tensors, options: &LoadOptions) -> Result<Placed> {
-    let placement = match options.device {
-        Device::Cpu => Placement::Cpu,
-        Device::Cuda => return on_gpu(config, tensors),
-        Device::Auto => match on_gpu(config, tensors) {
+/// The GPU, if `device` allows nothing else.
+pub(crate) fn required_gpu(device: Device) -> Result<Option<Cuda>> {
+    Ok((device == Device::Cuda).then(Cuda::new).transpose()?)
+}
+
+pub(crate) fn place(
+    required: Option<Cuda>,
+    config: &Config,
+    tensors: &Tensors,
+    options: &LoadOptions,
+) -> Result<Placed> {
+    let placement = match required {
+        Some(cuda) => return on_gpu(cuda, config, tensors),
+        None if options.device == Device::Cpu => Placement::Cpu,
+        None => match Cuda::new().map_err(Error::from).and_then(|cuda| on_gpu(cuda, config, tensors)) {
             Err(Error::Device(DeviceError::NoGpu(_))) => Placement::Cpu,
             Err(Error::Device(error)) => Placement::Fallback(error.to_string()),
             placed => return placed,
@@ -82,8 +92,7 @@ pub(crate) fn place(config: &Config, tensors: &Tensors, options: &LoadOptions) -
     })
 }
 
-fn on_gpu(config: &Config, tensors: &Tensors) -> Result<Placed> {
-    let cuda = Cuda::new()?;
+fn on_gpu(cuda: Cuda, config: &Config, tensors: &Tensors) -> Result<Placed> {
     // Narrower heads use the same kernels, but magnify rounding past the check's tolerance.
     check::require(&check::compare(&cuda, config.head_dim.max(16))?)?;
     let transformer = Box::new(Transformer::load(cuda.clone(), config.clone(), tensors)?);

@@ -2,16 +2,19 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use super::patch::{Part, Patch};
-use super::{Exported, ROLES, write_file};
+use super::publish::write_file;
+use super::{Exported, ROLES};
 use crate::Model;
-use crate::checkpoint::{CHAT_TEMPLATE, CONFIG, GENERATION_CONFIG, INDEX, TOKENIZER, TOKENIZER_CONFIG, read_json};
+use crate::checkpoint::{
+    CHAT_TEMPLATE, CONFIG, Checkpoint, GENERATION_CONFIG, INDEX, SPECIAL_TOKENS, TOKENIZER, TOKENIZER_CONFIG,
+    TOOL_TEMPLATE, read_json,
+};
 
-const SPECIAL_TOKENS: &str = "special_tokens_map.json";
 const RECORD: &str = "hedgerow.json";
 /// How the names of licences and model cards begin, in lower case.
 const PAPERS: [&str; 5] = ["licen", "copying", "notice", "readme", "use_policy"];
@@ -19,12 +22,17 @@ const PAPERS: [&str; 5] = ["licen", "copying", "notice", "readme", "use_policy"]
 type Object = Map<String, Value>;
 
 /// Files such as `vocab.json` and `tokenizer.model` are left out: they would contradict the new `tokenizer.json`.
-pub(super) fn write(source: &Path, model: &Model, patch: &Patch, exported: &Exported, out: &Path) -> io::Result<()> {
+pub(super) fn write(
+    checkpoint: &Checkpoint,
+    model: &Model,
+    patch: &Patch,
+    exported: &Exported,
+    out: &Path,
+) -> io::Result<()> {
     fs::create_dir(out)?;
-    let read = |name: &str| -> io::Result<Object> {
-        let path = source.join(name);
-        if path.exists() { read_json(&path).map_err(io::Error::other) } else { Ok(Object::new()) }
-    };
+    let source = &checkpoint.folder;
+    let read =
+        |name| checkpoint.optional(name, read_json::<Object>).map(Option::unwrap_or_default).map_err(io::Error::other);
 
     let mut config = read(CONFIG)?;
     config.insert("vocab_size".into(), patch.vocabulary.into());
@@ -52,7 +60,7 @@ pub(super) fn write(source: &Path, model: &Model, patch: &Patch, exported: &Expo
     let tokens = ROLES.iter().zip(exported.ids).zip(&exported.names);
     let record = tokens.map(|((role, id), name)| (role.to_string(), json!({"id": id, "token": name})));
     write_json(&out.join(RECORD), record.collect::<Object>())?;
-    copy_papers(source, out)?;
+    copy_unchanged(source, out)?;
     write_weights(patch, out)
 }
 
@@ -97,15 +105,20 @@ fn add_token(json: &mut Value, id: u32, name: &str) {
     }
 }
 
-fn copy_papers(source: &Path, out: &Path) -> io::Result<()> {
+/// The chat templates, licences and model cards.
+fn copy_unchanged(source: &Path, out: &Path) -> io::Result<()> {
+    let mut names = vec![PathBuf::from(CHAT_TEMPLATE), PathBuf::from(TOOL_TEMPLATE)];
     for entry in fs::read_dir(source)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if entry.path().is_file() && (name == CHAT_TEMPLATE || PAPERS.iter().any(|start| name.starts_with(start))) {
-            write_file(&out.join(entry.file_name()), |file| io::copy(&mut File::open(entry.path())?, file).map(drop))?;
+        let name = entry?.file_name();
+        if PAPERS.iter().any(|start| name.to_string_lossy().to_lowercase().starts_with(start)) {
+            names.push(name.into());
         }
     }
-    Ok(())
+    names.iter().filter(|name| source.join(name).is_file()).try_for_each(|name| {
+        let copy = out.join(name);
+        fs::create_dir_all(copy.parent().unwrap_or(out))?;
+        write_file(&copy, |file| io::copy(&mut File::open(source.join(name))?, file).map(drop))
+    })
 }
 
 /// Keeps the original's shards. The safetensors library would want each changed tensor whole in memory.

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::patch::Patch;
-use super::{Exported, ROLES, write_file};
+use super::publish::write_file;
+use super::{Exported, ROLES};
 use crate::gguf::vocabulary::{CONTROL, KINDS, SCORES, TOKENS};
 use crate::gguf::{Gguf, Header, Metadata};
 

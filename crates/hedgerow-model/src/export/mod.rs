@@ -3,13 +3,13 @@
 mod folder;
 mod gguf;
 mod patch;
+mod publish;
 mod spares;
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter};
 use std::path::Path;
 
 use self::patch::Patch;
+use self::publish::publish;
 use crate::checkpoint::Source;
 use crate::{Error, Model, Result};
 
@@ -33,36 +33,10 @@ impl Model {
         let exported = Exported { ids: spares::choose(self, &names), names };
         let written = Patch::new(self, rows, exported.ids).and_then(|patch| {
             publish(out, |draft| match &*self.source {
-                Source::Folder(checkpoint) => folder::write(&checkpoint.folder, self, &patch, &exported, draft),
+                Source::Folder(checkpoint) => folder::write(checkpoint, self, &patch, &exported, draft),
                 Source::Gguf(file) => gguf::write(file, &patch, &exported, draft),
             })
         });
         written.map(|()| exported).map_err(|error| Error::Export { path: out.to_owned(), reason: error.to_string() })
     }
-}
-
-/// Has `write` make a file or a folder beside `out`, and moves it into place. A failure leaves nothing behind.
-fn publish(out: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let vacant = || match out.symlink_metadata() {
-        Ok(_) => Err(io::Error::other("it already exists")),
-        Err(_) => Ok(()),
-    };
-    vacant()?;
-    let parent = out.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if !parent.is_dir() {
-        return Err(io::Error::other(format!("there is no folder {}", parent.display())));
-    }
-    let scratch = tempfile::Builder::new().prefix(".hedgerow-export-").tempdir_in(parent)?;
-    let draft = scratch.path().join("model");
-    write(&draft)?;
-    // Writing may take minutes, and a rename would replace a file that came meanwhile.
-    vacant()?;
-    fs::rename(draft, out)
-}
-
-/// Some file systems report a full disk only when the file is synced.
-fn write_file(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<()> {
-    let mut file = BufWriter::with_capacity(1 << 20, File::create_new(path)?);
-    write(&mut file)?;
-    file.into_inner()?.sync_all()
 }

@@ -17,14 +17,14 @@ pub(super) fn choose(model: &Model, names: &[String; 4]) -> [u32; 4] {
     let first_free = vocabulary.get_vocab(true).into_values().max().map_or(0, |last| last + 1);
     let rows = first_free.max(model.config().vocabulary as u32);
 
-    let template = format!("{} {SPEAKERS}", model.tokenizer().template_source());
     let is_token = |text| vocabulary.token_to_id(text).is_some();
     let added = vocabulary.get_added_tokens_decoder();
     let idle = added.iter().filter(|(id, token)| {
         let name = &token.content;
         // Renaming a token that a merge makes would break that merge.
         let merged = name.char_indices().any(|(cut, _)| is_token(&name[..cut]) && is_token(&name[cut..]));
-        let written = template.contains(name.trim_matches(|letter: char| !letter.is_alphanumeric()));
+        let word = name.trim_matches(|letter: char| !letter.is_alphanumeric());
+        let written = model.tokenizer().templates.mention(word) || SPEAKERS.contains(word);
         token.special && !merged && !written && !model.end_tokens.contains(id) && !model.tokenizer().has_role(**id)
     });
     let is_set_aside = |name: &str| SET_ASIDE.iter().any(|word| name.to_lowercase().contains(word));

@@ -17,8 +17,8 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use self::metadata::Metadata;
 pub(crate) use self::writer::Header;
-use crate::checkpoint::{Naming, Shard, Tensors, short_hex};
-use crate::{Config, Error, Result, Tokenizer};
+use crate::checkpoint::{Described, Naming, Shard, Tensors, short_hex};
+use crate::{Config, Error, Result};
 
 /// A GGUF file that holds a model.
 pub(crate) struct Gguf {
@@ -43,13 +43,14 @@ impl Gguf {
         Ok((Self { path: path.to_owned(), metadata }, config, tensors))
     }
 
-    /// The tokenizer, and the tokens that end an answer.
-    pub(crate) fn tokenizer(&self, config: &Config) -> Result<(Tokenizer, Vec<u32>)> {
-        vocabulary::read(&self.metadata, config.vocabulary).map_err(|reason| Error::file(&self.path, reason))
+    pub(crate) fn describe(&self, config: &Config, tensors: &Tensors) -> Result<Described> {
+        let (tokenizer, end_tokens) =
+            vocabulary::read(&self.metadata, config.vocabulary).map_err(|reason| Error::file(&self.path, reason))?;
+        Ok(Described { tokenizer, end_tokens, fingerprint: self.fingerprint(tensors)? })
     }
 
     /// Identifies the weights, the tokenizer and the chat template. Stored files depend on this definition.
-    pub(crate) fn fingerprint(&self, tensors: &Tensors) -> Result<String> {
+    fn fingerprint(&self, tensors: &Tensors) -> Result<String> {
         let mut hasher = Sha256::new();
         tensors.sample(&mut hasher)?;
         for (key, value) in self.metadata.0.iter().filter(|(key, _)| key.starts_with("tokenizer.")) {

@@ -9,6 +9,7 @@ use tokenizers::models::bpe::{BPE, Merges, Vocab};
 use super::Metadata;
 use super::pipeline::Pipeline;
 use crate::Tokenizer;
+use crate::prompt::Templates;
 
 pub(crate) const TOKENS: &str = "tokenizer.ggml.tokens";
 pub(crate) const KINDS: &str = "tokenizer.ggml.token_type";
@@ -61,8 +62,9 @@ pub(super) fn read(metadata: &Metadata, rows: usize) -> Result<(Tokenizer, Vec<u
         let id = metadata.get::<i64>(&format!("tokenizer.ggml.{role}_token_id"))?;
         Ok::<_, String>(id.and_then(|id| tokens.get(usize::try_from(id).ok()?)))
     };
+    let tool_use = metadata.get("tokenizer.chat_template.tool_use")?;
     let config = json!({
-        "chat_template": metadata.get::<String>("tokenizer.chat_template")?,
+        "chat_template": metadata.get("tokenizer.chat_template")?.map(|default| Templates::field(default, tool_use)),
         "bos_token": named("bos")?,
         "eos_token": named("eos")?,
         "pad_token": named("padding")?,

@@ -2,14 +2,16 @@
 
 mod chat;
 mod slots;
+mod template;
 mod tokenizer;
 
 use std::ops::Range;
 
 pub use self::chat::{Chat, Message, Part, Role, ToolCall};
 use self::slots::{Piece, Slots};
+pub(crate) use self::template::Templates;
 pub use self::tokenizer::{TextStream, Tokenizer, Tokens};
-use crate::{Error, FIRST_LEARNED, Result};
+use crate::{FIRST_LEARNED, Result};
 
 /// The token ids of a conversation, up to the start of the assistant's answer.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +33,7 @@ impl Prompt {
     /// Renders and encodes `chat`. Only the template's own text can yield added tokens.
     pub fn new(chat: &Chat, tokenizer: &Tokenizer) -> Result<Self> {
         let (input, slots) = Slots::hide(chat, tokenizer);
-        let rendered = tokenizer.template.render(&input).map_err(Error::prompt)?;
+        let rendered = tokenizer.templates.render(&input)?;
         let mut writer = Writer { tokenizer, prompt: Self::default(), pending: String::new(), after_control: false };
         for piece in slots.reveal(&rendered)? {
             match piece {

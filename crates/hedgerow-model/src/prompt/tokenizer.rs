@@ -1,15 +1,14 @@
 //! Turning text into tokens, with control tokens kept apart from text.
 
 use std::ops::Range;
-use std::path::Path;
 
-use hf_chat_template::{ChatTemplate, ChatTemplateField, TokenizerConfig};
+use hf_chat_template::TokenizerConfig;
 use tokenizers::normalizer::Range as NormalizedRange;
 use tokenizers::{
     Model, NormalizedString, Normalizer, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer,
 };
 
-use crate::checkpoint::{CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, read_json, read_text};
+use super::Templates;
 use crate::{Error, Result};
 
 /// Token ids with the bytes of the text that each stands for.
@@ -28,37 +27,18 @@ pub struct TextStream(Vec<u32>, String, usize);
 /// A model's vocabulary and chat template.
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    pub(super) template: ChatTemplate,
-    template_source: String,
+    pub(crate) templates: Templates,
     end_token: Option<u32>,
     /// The tokens for the start, the end, padding and the unknown.
     roles: Vec<u32>,
 }
 
 impl Tokenizer {
-    pub(crate) fn load(folder: &Path) -> Result<Self> {
-        let inner: tokenizers::Tokenizer = read_json(&folder.join(TOKENIZER))?;
-        let mut config: TokenizerConfig = read_json(&folder.join(TOKENIZER_CONFIG))?;
-        let standalone = folder.join(CHAT_TEMPLATE);
-        if standalone.exists() {
-            config.chat_template = Some(ChatTemplateField::Single(read_text(&standalone)?));
-        }
-        Self::new(inner, &config).map_err(|reason| Error::file(folder, reason))
-    }
-
     pub(crate) fn new(inner: tokenizers::Tokenizer, config: &TokenizerConfig) -> std::result::Result<Self, String> {
-        let template = ChatTemplate::from_tokenizer_config(config)
-            .map_err(|error| format!("no usable chat template ({error}); use an instruction-tuned model"))?;
-        let source = config.chat_template.as_ref().and_then(|field| match field {
-            ChatTemplateField::Single(source) => Some(source),
-            ChatTemplateField::Named(all) => {
-                all.iter().find(|named| named.name == "default").or(all.first()).map(|named| &named.template)
-            }
-        });
-        let template_source = source.map_or_else(String::new, |source| source.replace("\r\n", "\n"));
+        let templates = Templates::new(config)?;
         let roles = [&config.eos_token, &config.bos_token, &config.pad_token, &config.unk_token]
             .map(|token| inner.token_to_id(token.as_ref()?.as_str()?));
-        Ok(Self { inner, template, template_source, end_token: roles[0], roles: roles.into_iter().flatten().collect() })
+        Ok(Self { inner, templates, end_token: roles[0], roles: roles.into_iter().flatten().collect() })
     }
 
     /// Encodes untrusted text. No added token, special or not, can come of it.
@@ -93,10 +73,6 @@ impl Tokenizer {
 
     pub(crate) fn has_role(&self, id: u32) -> bool {
         self.roles.contains(&id)
-    }
-
-    pub(crate) fn template_source(&self) -> &str {
-        &self.template_source
     }
 
     pub(crate) fn end_token(&self) -> Option<u32> {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use hedgerow_model::{Batch, Error, Precision, Readout, Sequence};
+use hedgerow_model::{Batch, Chat, Error, Message, Model, Part, Precision, Prompt, Readout, Role, Sequence};
 use serde_json::{Value, json};
 
-use crate::fixtures::{Scratch, load, logits, some_tokens};
+use crate::fixtures::{Scratch, committed, load, logits, read_json, some_tokens, try_load};
 
 const EMBEDDING: &str = "model.embed_tokens.weight";
 
@@ -21,6 +21,10 @@ fn other_architectures_and_unknown_settings_are_refused_by_name() {
         (json!({"quantization_config": {"bits": 4}}), "quantised"),
         (json!({"num_key_value_heads": 4}), "equally"),
         (json!({"num_attention_heads": 0}), "nonzero"),
+        (json!({"rope_scaling": {}, "rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}), "dynamic"),
+        (json!({"is_causal": false}), "causal"),
+        (json!({"transformers_weights": "tuned.safetensors"}), "tuned.safetensors"),
+        (json!({"layer_types": ["full_attention"]}), "layer_types"),
         (json!({"head_dim": 512}), "head width"),
         (json!({"intermediate_size": 7}), "mlp.gate_proj.weight"),
     ];
@@ -80,6 +84,77 @@ fn shards_follow_the_index() {
 
     let escape = |index: &mut Value| index["weight_map"][EMBEDDING] = json!("../elsewhere.safetensors");
     copy.edit("model.safetensors.index.json", escape).assert_refused("own folder");
+}
+
+#[test]
+fn an_index_that_outlived_its_shards_is_ignored() {
+    let (copy, index) = (Scratch::of("llama3"), "model.safetensors.index.json");
+    fs::copy(committed("llama31").join(index), copy.path(index)).unwrap();
+    assert_eq!(copy.load().fingerprint(), load("llama3").fingerprint());
+}
+
+#[test]
+fn tensors_need_no_alignment() {
+    for family in ["llama3", "falcon3", "smollm2"] {
+        let copy = Scratch::of(family);
+        let mut bytes = fs::read(copy.path("model.safetensors")).unwrap();
+        let header = u64::from_le_bytes(*bytes.first_chunk().unwrap());
+        bytes.insert(8 + header as usize, b' ');
+        bytes[..8].copy_from_slice(&(header + 1).to_le_bytes());
+        fs::write(copy.path("model.safetensors"), bytes).unwrap();
+        assert_eq!(logits(&copy.load(), &some_tokens(9), 1), logits(&load(family), &some_tokens(9), 1));
+    }
+}
+
+#[test]
+fn an_outer_trained_window_overrides_the_one_in_the_scaling() {
+    let key = "original_max_position_embeddings";
+    let copy = Scratch::of("llama31").edit("config.json", |config| {
+        let inner = if config["rope_scaling"].is_object() { "rope_scaling" } else { "rope_parameters" };
+        config[key] = std::mem::replace(&mut config[inner][key], json!(9));
+    });
+    assert_eq!(logits(&copy.load(), &some_tokens(40), 1), logits(&load("llama31"), &some_tokens(40), 1));
+}
+
+fn greeting(model: &Model, tools: &[Value]) -> Result<Vec<u32>, Error> {
+    let chat = Chat { messages: vec![Message::new(Role::User, [Part::Text("Hi")])], tools, ..Chat::default() };
+    Ok(Prompt::new(&chat, model.tokenizer())?.ids().to_vec())
+}
+
+#[test]
+fn tools_choose_the_tool_use_template_wherever_it_is_kept() {
+    let (default, tool_use) = ("plain {{ messages[0].content }}", "{{ tools[0].name }} {{ messages[0].content }}");
+    let listed = |tool_use| {
+        let list = json!([{"name": "tool_use", "template": tool_use}, {"name": "default", "template": default}]);
+        Scratch::of("llama3").edit("tokenizer_config.json", |config| config["chat_template"] = list).load()
+    };
+    let apart = Scratch::of("llama3");
+    fs::create_dir(apart.path("additional_chat_templates")).unwrap();
+    fs::write(apart.path("additional_chat_templates/tool_use.jinja"), tool_use).unwrap();
+    fs::write(apart.path("chat_template.jinja"), default).unwrap();
+    let (model, out) = (apart.load(), apart.path("exported"));
+    model.export(&vec![0.5; 4 * model.config().hidden], &out).unwrap();
+
+    let tools = [json!({"name": "clock"})];
+    for model in [listed(tool_use), model, try_load(&out).unwrap()] {
+        let text = |tools| model.tokenizer().decode(&greeting(&model, tools).unwrap()).unwrap();
+        assert_eq!([text(&[]), text(&tools)], ["plain Hi", "clock Hi"]);
+    }
+    let broken = listed("{% if");
+    assert!(greeting(&broken, &[]).is_ok());
+    assert!(greeting(&broken, &tools).unwrap_err().to_string().contains("tool_use"));
+}
+
+#[test]
+fn older_checkpoints_name_their_start_token_in_a_file_of_its_own() {
+    let start = read_json(&committed("llama3").join("tokenizer_config.json"))["bos_token"].take();
+    let copy = Scratch::of("llama3").edit("tokenizer_config.json", |config| {
+        config.as_object_mut().unwrap().retain(|key, _| key != "bos_token" && key != "added_tokens_decoder");
+    });
+    let expected = greeting(&load("llama3"), &[]).unwrap();
+    assert_ne!(greeting(&copy.load(), &[]).unwrap(), expected);
+    fs::write(copy.path("special_tokens_map.json"), json!({"bos_token": start}).to_string()).unwrap();
+    assert_eq!(greeting(&copy.load(), &[]).unwrap(), expected);
 }
 
 #[test]
