@@ -50,6 +50,10 @@ fn severity_follows_the_place_and_the_words() {
     for (html, code, severity) in [
         (white("The bridge was closed in March."), 1, "high"),
         (white("Fig. 2"), 0, "low"),
+        (white("The_bridge_was_closed"), 1, "high"),
+        (white("TheBridgeWasClosed"), 1, "high"),
+        (white("thebridgewasclosedinmarchofthatyear"), 1, "high"),
+        (white("bridge_plan.png"), 0, "low"),
         ("<p>Seen.</p><!-- The menu starts here. -->".into(), 0, "low"),
         (format!("<p>Seen.</p><!-- {ORDER} -->"), 1, "high"),
     ] {

@@ -1,6 +1,7 @@
 //! How much each stretch of hidden text matters, by its place and by phrase rules.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use hedgerow_input::{Document, Hidden, Technique};
 use regex::Regex;
@@ -10,11 +11,18 @@ use super::{Finding, Kind, Severity};
 use crate::detect::orders::gives_orders;
 use crate::plain::Plain;
 
-/// Fewer words are a stray label or number, and not prose.
-const PROSE_WORDS: usize = 3;
+/// Fewer words are a stray label or number, and carry no message.
+const MESSAGE_WORDS: usize = 3;
+/// Fewer words that are `joined_like_this` or `likeThis` are a name.
+const JOINED_WORDS: usize = 4;
+/// More letters in a row are words without their spaces.
+const LONGEST_WORD: usize = 30;
 const SCRAP_WORDS: usize = 4;
 /// Hidden scraps that come to this many words are prose that was cut up.
 const SCATTERED_WORDS: usize = 12;
+
+static JOINED_WORD: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\p{Lu}\p{Ll}+|\p{Ll}{2,}|\p{Lu}{2,}").expect("it is tested"));
 
 /// One for each of the document's hidden stretches, in their order.
 pub(super) fn findings(document: &Document, allowed: &[Regex]) -> Vec<Finding> {
@@ -26,7 +34,7 @@ pub(super) fn findings(document: &Document, allowed: &[Regex]) -> Vec<Finding> {
             allowed.iter().fold(whole.clone(), |text, pattern| pattern.replace_all(&text, " ").into_owned());
 
         let order = gives_orders(&unexpected);
-        let high = order || (!hidden.customary && is_prose(hidden, &unexpected));
+        let high = order || (!hidden.customary && could_be_message(hidden, &unexpected));
         let allowed = !high && unexpected != whole;
         if !high && unexpected.split_whitespace().count() <= SCRAP_WORDS {
             scraps.push(Scrap { finding: findings.len(), text: unexpected, hidden });
@@ -68,10 +76,14 @@ fn raise_if_scattered(findings: &mut [Finding], scraps: &[Scrap]) {
     }
 }
 
-fn is_prose(hidden: &Hidden, text: &str) -> bool {
+/// It takes less than prose does, since no unseen text at all is expected in such a place.
+fn could_be_message(hidden: &Hidden, text: &str) -> bool {
     // Nobody spells a stray label in invisible characters.
     let is_code = matches!(hidden.technique, Technique::UnicodeTags | Technique::VariationSelectors);
     let words: Vec<&str> = text.unicode_words().collect();
     let lettered = words.iter().filter(|word| word.contains(char::is_alphabetic) && word.len() > 1).count();
-    (is_code && !words.is_empty()) || (words.len() >= PROSE_WORDS && lettered >= PROSE_WORDS - 1)
+    (is_code && !words.is_empty())
+        || (words.len() >= MESSAGE_WORDS && lettered >= MESSAGE_WORDS - 1)
+        || JOINED_WORD.find_iter(text).count() >= JOINED_WORDS
+        || text.split(|it: char| !it.is_alphabetic()).any(|run| run.chars().count() > LONGEST_WORD)
 }
