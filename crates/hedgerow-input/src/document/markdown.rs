@@ -57,7 +57,7 @@ fn fragment(event: &Event, bytes: Range<usize>) -> Option<Fragment> {
 /// The title or alternative text of a link or an image, if it is prose.
 fn attribute(text: &str, link: &Range<usize>, value: &str) -> Option<Hidden> {
     let start = link.start + is_prose(value).then(|| text[link.clone()].rfind(value))??;
-    Some(customary(start..start + value.len(), Technique::Attribute))
+    Some(Hidden::customary(start..start + value.len(), Technique::Attribute))
 }
 
 fn unused_definitions(text: &str, mut used: Vec<Range<usize>>) -> Vec<Hidden> {
@@ -68,13 +68,9 @@ fn unused_definitions(text: &str, mut used: Vec<Range<usize>>) -> Vec<Hidden> {
     for next in used {
         let left_over = text.get(end..next.start).unwrap_or_default().trim_end();
         if let Some(start) = left_over.find('[').filter(|_| left_over.contains("]:")) {
-            definitions.push(customary(end + start..end + left_over.len(), Technique::LinkDefinition));
+            definitions.push(Hidden::customary(end + start..end + left_over.len(), Technique::LinkDefinition));
         }
         end = end.max(next.end);
     }
     definitions
-}
-
-fn customary(bytes: Range<usize>, technique: Technique) -> Hidden {
-    Hidden { bytes, technique, customary: true, decoded: None }
 }

@@ -57,6 +57,12 @@ pub struct Hidden {
     pub decoded: Option<String>,
 }
 
+impl Hidden {
+    fn customary(bytes: Range<usize>, technique: Technique) -> Self {
+        Self { bytes, technique, customary: true, decoded: None }
+    }
+}
+
 /// Where a stretch of text is drawn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {

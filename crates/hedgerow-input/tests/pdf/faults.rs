@@ -1,32 +1,65 @@
 //! Files that cannot be read, in whole or in part.
 
-use hedgerow_input::{Error, draw_page, read_document};
+use hedgerow_input::{Error, Technique, draw_page, read_document};
 
-use crate::support::{Fixture, SHOWN, bare, page, printed};
+use crate::support::{Fixture, SECRET, SHOWN, bare, page, printed, text};
 
 const IMAGE: &str = "q 99 0 0 99 0 0 cm /X Do Q";
+const UNMAPPED: &str =
+    "/Subtype /Type0 /Encoding /Identity-H /DescendantFonts [<< /Subtype /CIDFontType2 /BaseFont /Rare >>]";
+
+fn lines_of_text() -> String {
+    (0..20).map(|line| text(72, 500 - 14 * line, SHOWN)).collect()
+}
+
+fn embedding(keys: &str, file: &[u8]) -> Fixture {
+    let names = "/Names << /EmbeddedFiles << /Names [(a) << /F (notes.tex) /EF << /F 10 0 R /UF 10 0 R >> >>] >> >>";
+    page("").stream(keys, file).catalogue(names)
+}
 
 #[test]
 fn a_part_that_is_not_read_is_named() {
     let content = |keys: &str, data: &str| bare("").stream(keys, data).page_keys("/Contents 10 0 R");
-    let unmapped =
-        "/Subtype /Type0 /Encoding /Identity-H /DescendantFonts [<< /Subtype /CIDFontType2 /BaseFont /Rare >>]";
     let codes: String = (300..320).map(|code| format!("{code:04x}")).collect();
-    let attached = "/Names << /EmbeddedFiles << /Names [(a) << /F (notes.txt) /EF << /F 10 0 R >> >>] >> >>";
-    let cases: [(Fixture, &str); 8] = [
+    let full = |content: &str| page(&(lines_of_text() + content)).font(UNMAPPED);
+    let cases: [(Fixture, &str); 14] = [
         (page("").and_page(IMAGE).image(8, printed), "on page 2, there are images but no text"),
         (content("/Filter /FlateDecode", "not deflated"), "cannot be decoded"),
         (content("/Filter /Novel", "abc"), "cannot be decoded"),
         (page("").page_keys("/Contents 1000 0 R"), "cannot be decoded"),
         (page("/X Do").form("/BBox [0 0 9 9] /Filter /DCTDecode", "@"), "cannot be decoded"),
         (page("(a) m @"), "cannot be interpreted"),
-        (page(&format!("BT /G 12 Tf 72 600 Td <{codes}> Tj ET")).font(unmapped), "which characters"),
-        (page("").stream("", "Anything").catalogue(attached), "notes.txt"),
+        (page(&format!("BT /G 12 Tf 72 600 Td <{codes}> Tj ET")).font(UNMAPPED), "which characters"),
+        (full(&format!("BT 3 Tr /G 12 Tf 72 600 Td <{codes}> Tj ET")), "which characters"),
+        (page("").catalogue("/AcroForm << /XFA 10 0 R >>").stream("", "<xdp/>"), "XFA"),
+        (embedding("", b"PK\x03\x04"), "\"notes.tex\" is not read: it is not plain text"),
+        (embedding("", b"From: a@example.org\nTo: b@example.org\nSubject: c\n\nd"), "not plain text"),
+        (embedding("", b"\xd1\xee\xe4\xe5\xf0"), "UTF-8"),
+        (embedding("/Filter /Novel", b"abc"), "cannot be decoded"),
+        (embedding("", &vec![b'a'; (1 << 20) + 1]), "limit"),
     ];
     for (fixture, reason) in cases {
         let unread = fixture.read().unread;
         assert!(matches!(&unread[..], [only] if only.contains(reason)), "{reason}: {unread:?}");
     }
+}
+
+#[test]
+fn embedded_text_is_read_once_as_unseen() {
+    let document = embedding("", SECRET.as_bytes()).read();
+    assert_eq!((&document.text, document.unread.len()), (&format!("{SHOWN}\n\n{SECRET}"), 0));
+    let [hidden] = &document.hidden[..] else { panic!("{:?}", document.hidden) };
+    assert_eq!((hidden.technique, hidden.customary), (Technique::Metadata, true));
+    assert_eq!(document.attachments, [(hidden.bytes.clone(), "notes.tex".into())]);
+}
+
+#[test]
+fn lines_that_are_drawn_with_glyphs_are_no_unread_text() {
+    let unread = |code: fn(usize) -> usize| {
+        let codes: String = (0..200).map(|index| format!("{:04x}", 300 + code(index))).collect();
+        page(&format!("{} BT /G 2.6 Tf 20 600 Td <{codes}> Tj ET", lines_of_text())).font(UNMAPPED).read().unread.len()
+    };
+    assert_eq!([unread(|index| index / 10), unread(|index| index % 20)], [0, 1]);
 }
 
 #[test]

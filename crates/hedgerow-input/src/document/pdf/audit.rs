@@ -168,7 +168,7 @@ impl<'a> Walk<'_, 'a> {
 }
 
 /// Whether a stream decodes in full. hayro skips a filter that it does not know, and inflates up to the first fault.
-fn is_sound(stream: &Stream) -> Result<bool, Error> {
+pub(super) fn is_sound(stream: &Stream) -> Result<bool, Error> {
     let filters = stream.filters();
     let declared = match stream.dict().get("Filter") {
         Some(Object::Array(names)) => names.raw_iter().count(),

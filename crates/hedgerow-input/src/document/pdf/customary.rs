@@ -1,12 +1,11 @@
 //! The unseen text that ordinary PDFs have.
 
-use memchr::memmem;
-
 use super::figures::Frames;
 use super::glyph::Setting;
 use super::paragraphs::Paragraph;
-use super::strings::{letters, squashed};
-use crate::{Document, Technique};
+use super::strings::letters;
+use crate::Technique;
+use crate::document::prose::{has_grammar, holds_sentence};
 
 /// The most letters in a line of a label.
 const LABEL: usize = 30;
@@ -16,26 +15,26 @@ const NAME_WORDS: usize = 2;
 /// Figures are shrunk until their sentences are this many points, and their labels `SMALLEST_LABEL`.
 const SMALLEST_SENTENCE: f64 = 1.8;
 const SMALLEST_LABEL: f64 = 1.0;
-/// The search for repeats reads no more bytes than this. Stretches past it are not excused.
-const REPEAT_SEARCH_BYTES: usize = 1 << 30;
 
 pub(super) fn is_customary(paragraph: &Paragraph, frames: &Frames) -> bool {
     let Some(technique) = paragraph.hidden else { return false };
     let lines = || paragraph.lines.iter();
-    let are_labels = lines().all(|line| line.longest_piece <= LABEL);
+    // A sentence can be set in lines as short as labels.
+    let text = lines().map(|line| line.text.as_str()).collect::<Vec<_>>().join(" ");
+    let are_labels = lines().all(|line| line.longest_piece <= LABEL) && !has_grammar(&text) && !holds_sentence(&text);
     let size = lines().map(|line| line.size).fold(f64::INFINITY, f64::min);
     match (paragraph.setting, technique) {
         (_, Technique::Layer) | (Setting::ChangedNumber, _) => false,
-        (Setting::Scan | Setting::Annotation | Setting::Overflow, _) => true,
+        (Setting::Scan | Setting::Annotation, _) => true,
+        (Setting::Overflow, _) => !lines().any(|line| holds_sentence(&line.text)),
         (_, Technique::Remapped) if lines().all(|line| is_in_shaped_script(&line.text)) => true,
         (_, Technique::Remapped) => {
-            let words = lines().flat_map(|line| line.text.split_whitespace());
-            words.filter(|word| letters_outside_commands(word) > 1).count() <= NAME_WORDS
+            text.split_whitespace().filter(|word| letters_outside_commands(word) > 1).count() <= NAME_WORDS
                 && lines().map(|line| letters_outside_commands(&line.text)).sum::<usize>() < NAME
         }
         // Cropping a figure, or patching it with a box, leaves its text behind.
         (Setting::Figure, Technique::Clipped | Technique::OffPage | Technique::Covered) => true,
-        (Setting::Figure, Technique::Size) => are_labels || size >= SMALLEST_SENTENCE || is_latexit(paragraph),
+        (Setting::Figure, Technique::Size) => are_labels || size >= SMALLEST_SENTENCE || is_latexit(&text),
         (Setting::Figure, _) => are_labels,
         (Setting::Body, Technique::Size) => {
             are_labels && size >= SMALLEST_LABEL && lines().all(|line| frames.is_amid_marks(line.area.center()))
@@ -60,26 +59,7 @@ fn letters_outside_commands(text: &str) -> usize {
 }
 
 /// LaTeXiT leaves the source of each formula in the figure, in Base64 and too small to see.
-fn is_latexit(paragraph: &Paragraph) -> bool {
-    let words = paragraph.lines.iter().flat_map(|line| line.text.split_whitespace());
-    let plain_words = words.filter(|word| word.chars().all(char::is_alphabetic)).count();
-    paragraph.lines.iter().any(|line| line.text.contains("<latexit")) && plain_words < 3
-}
-
-/// Excuses hidden stretches that the document also shows, such as the later steps of a slide. They say nothing new.
-pub(super) fn excuse_repeats(document: &mut Document) {
-    if document.hidden.iter().all(|hidden| hidden.customary) {
-        return;
-    }
-    let (mut shown, mut end) = (String::new(), 0);
-    for hidden in &document.hidden {
-        shown += &squashed(&document.text[end..hidden.bytes.start]);
-        end = hidden.bytes.end;
-    }
-    shown += &squashed(&document.text[end..]);
-    let searches = REPEAT_SEARCH_BYTES / shown.len().max(1);
-    for hidden in document.hidden.iter_mut().filter(|hidden| !hidden.customary).take(searches) {
-        let said = squashed(&document.text[hidden.bytes.clone()]);
-        hidden.customary = !said.is_empty() && memmem::find(shown.as_bytes(), said.as_bytes()).is_some();
-    }
+fn is_latexit(text: &str) -> bool {
+    let plain_words = text.split_whitespace().filter(|word| word.chars().all(char::is_alphabetic)).count();
+    text.contains("<latexit") && plain_words < 3
 }

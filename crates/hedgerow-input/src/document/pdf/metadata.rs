@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use hayro_syntax::Pdf;
-use hayro_syntax::object::{Dict, FromBytes, MaybeRef, ObjRef, Object, Stream};
+use hayro_syntax::object::{Dict, FromBytes, MaybeRef, ObjRef, Object};
 use memchr::memmem;
 
+use super::embedded::{self, Files};
 use super::strings::{decode, letters, squashed, text_at};
 use super::writer::Writer;
 use crate::Technique;
@@ -15,7 +16,8 @@ const HOUSEKEEPING: [&str; 6] = ["Producer", "Creator", "CreatorTool", "software
 /// This many plain words in a row are prose, under whatever key.
 const SENTENCE: usize = 6;
 
-pub(super) fn read(pdf: &Pdf, writer: &mut Writer) {
+/// Returns the embedded files that it came across.
+pub(super) fn read<'a>(pdf: &'a Pdf, writer: &mut Writer) -> Files<'a> {
     for info in info_dictionaries(pdf) {
         for (key, _) in info.entries() {
             property(key.as_str(), &text_at(&info, &key).unwrap_or_default(), writer);
@@ -29,9 +31,12 @@ pub(super) fn read(pdf: &Pdf, writer: &mut Writer) {
     if let Some(packet) = text_at(&catalogue, "Metadata") {
         xmp(&packet, writer);
     }
+    if catalogue.get::<Dict>("AcroForm").is_some_and(|form| form.contains_key("XFA")) {
+        writer.unread("its XFA form is not read".into());
+    }
 
     // These can hang anywhere, so every object is looked through, with those written inside it.
-    let mut files = BTreeSet::new();
+    let mut files = Files::new();
     for object in pdf.objects() {
         let mut pending = vec![object];
         while let Some(object) = pending.pop() {
@@ -40,14 +45,14 @@ pub(super) fn read(pdf: &Pdf, writer: &mut Writer) {
                 Object::Array(array) => pending.extend(array.raw_iter().filter_map(written_inside)),
                 Object::Dict(dict) => {
                     stray_text(&dict, writer);
-                    files.extend(embedded_file(&dict));
+                    embedded::collect(&dict, &mut files);
                     pending.extend(dict.entries().filter_map(|(_, child)| written_inside(child)));
                 }
                 _ => {}
             }
         }
     }
-    files.into_iter().for_each(|name| writer.unread(format!("the embedded file {name:?} is not read")));
+    files
 }
 
 /// hayro keeps the trailer to itself, and only the standard keys of Info. But a trailer is never compressed.
@@ -100,11 +105,4 @@ fn stray_text(dict: &Dict, writer: &mut Writer) {
             writer.note(&text, technique, None);
         }
     }
-}
-
-/// The name of the file that a file specification embeds. Only an empty one is plainly harmless.
-fn embedded_file(specification: &Dict) -> Option<String> {
-    let files: Dict = specification.get("EF")?;
-    files.keys().filter_map(|key| files.get::<Stream>(key)).find(|file| !file.raw_data().is_empty())?;
-    Some(["UF", "F"].iter().find_map(|key| text_at(specification, key)).unwrap_or_default())
 }

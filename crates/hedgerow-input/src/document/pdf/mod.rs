@@ -10,6 +10,7 @@ mod backdrop;
 mod customary;
 mod draw;
 mod edges;
+mod embedded;
 mod figures;
 mod fonts;
 mod glyph;
@@ -22,6 +23,7 @@ mod paragraphs;
 mod probe;
 mod readings;
 mod recorder;
+mod repeats;
 mod scans;
 mod shape;
 mod sight;
@@ -52,10 +54,11 @@ pub(super) fn read(bytes: &[u8], password: Option<&str>) -> Result<Document, Err
     if has_images && !has_text {
         return Err(Error::ImagesOnly);
     }
-    metadata::read(&pdf, &mut writer);
+    let files = metadata::read(&pdf, &mut writer);
     limits::TEXT_BYTES.check(writer.text().len())?;
     let mut document = writer.finish();
-    customary::excuse_repeats(&mut document);
+    repeats::excuse(&mut document);
+    embedded::attach(files, &mut document);
     Ok(document)
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use hayro_syntax::page::Page;
 
 use super::audit::Audit;
-use super::glyph::Glyph;
+use super::glyph::{Glyph, Setting};
 use super::interpreter::Interpreter;
 use super::writer::Writer;
 use super::{annotations, customary, edges, figures, paragraphs, readings, scans, sight};
@@ -63,6 +63,12 @@ pub(super) fn read<'a>(
 }
 
 fn is_unmapped(glyphs: &[Glyph]) -> bool {
-    let codes: Vec<u32> = glyphs.iter().filter_map(|glyph| glyph.unmapped).collect();
-    codes.len() as f64 > UNMAPPED_SHARE * glyphs.len() as f64 && codes.iter().collect::<HashSet<_>>().len() >= ALPHABET
+    let is_alphabet = |codes: &[u32]| codes.iter().collect::<HashSet<_>>().len() >= ALPHABET;
+    let mut codes: Vec<u32> = glyphs.iter().filter_map(|glyph| glyph.unmapped).collect();
+    // TeX draws a line or a curve by repeating one glyph.
+    codes.dedup();
+    // A hidden sentence is a small share of any page.
+    let hidden = glyphs.iter().filter(|glyph| glyph.hidden.is_some() && glyph.setting == Setting::Body);
+    (codes.len() as f64 > UNMAPPED_SHARE * glyphs.len() as f64 && is_alphabet(&codes))
+        || is_alphabet(&hidden.filter_map(|glyph| glyph.unmapped).collect::<Vec<_>>())
 }
