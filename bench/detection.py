@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import DEFAULT, ROOT, SMALL, WORK, Json, data, hedgerow, publish, read_rows, scanned, short
+from harness import DEFAULT, LARGE, ROOT, SMALL, WORK, Json, data, hedgerow, publish, read_rows, scanned, short
 
-LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # The pairs of each kind that development used.
 SEEN = {"squad": [*range(50), *range(125, 175)], "email": range(25), "report": range(20)}
 MANUAL_CHARACTERS = slice(2_000, 12_000)

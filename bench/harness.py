@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target" / "bench"
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Json = dict[str, Any]
 

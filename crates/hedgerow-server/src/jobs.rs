@@ -8,7 +8,7 @@ use axum::extract::{Query, State};
 use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use hedgerow::input::{BadCase, parse_cases, parse_contexts, read_text};
+use hedgerow::input::{BadCase, only_turn, parse_cases, parse_contexts, read_text};
 use hedgerow::report::{Page, ScanPage};
 use hedgerow::scan::ScanSettings;
 use hedgerow::{Case, Passage, TraceOptions, TracedRow};
@@ -150,9 +150,7 @@ impl Source {
         cases: impl Iterator<Item = std::result::Result<Case, BadCase>>,
     ) -> Result<Vec<std::result::Result<Case, BadCase>>> {
         let (mut chosen, mut bytes) = (Vec::new(), 0);
-        for case in
-            cases.filter(|case| case.as_ref().map_or(true, |case| self.turn.is_none() || case.turn == self.turn))
-        {
+        for case in only_turn(cases, self.turn).map_err(Failure::invalid)? {
             // Each turn of a log repeats the context of the last.
             bytes += case.iter().flat_map(|case| &case.context).map(|passage| passage.text.len()).sum::<usize>();
             if chosen.len() == MAX_CASES || bytes > 4 * hedgerow::input::MAX_CASE_BYTES {
@@ -163,7 +161,7 @@ impl Source {
             chosen.push(case);
         }
         match &chosen[..] {
-            [] => Err(Failure::invalid("the body holds no case, or no such turn")),
+            [] => Err(Failure::invalid("the body holds no case")),
             [Err(bad)] => Err(Failure::invalid(bad)),
             _ => Ok(chosen),
         }

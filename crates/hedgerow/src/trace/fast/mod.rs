@@ -23,9 +23,6 @@ use crate::profile::{Judge, Ranker};
 /// Leads tested at a time, shared among the claims.
 pub(crate) const LEADS_PER_STEP: usize = 6;
 const MIN_LEADS_PER_STEP: usize = 2;
-/// Leads tested in all before giving up on finding a suspect. Attention can pass over a source that puts the claim in
-/// other words.
-const FRUITLESS_LEADS: usize = 18;
 /// Segments that score above this are suspects.
 const SUSPECT: f32 = 0.5;
 
@@ -54,7 +51,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         job.report(0.8 + 0.2 * done as f32 / claims.len() as f32);
         let mut evidence = Evidence::new(job, claim, ranking.leads());
         if job.options.gains {
-            investigate(&mut evidence, judge, step, FRUITLESS_LEADS / claims.len())?;
+            investigate(&mut evidence, judge, step)?;
         }
         let found = evidence.scores(judge);
         for (lead, score) in evidence.leads.iter().zip(&found) {
@@ -111,13 +108,11 @@ fn record(job: &Job, lead: &Lead, score: f32, scores: &mut Scores) {
 }
 
 /// Testing goes on while the weakest tested are still suspects, so any number of copies is found.
-fn investigate(evidence: &mut Evidence, judge: &Judge, step: usize, fruitless: usize) -> Result<()> {
+fn investigate(evidence: &mut Evidence, judge: &Judge, step: usize) -> Result<()> {
     loop {
         evidence.test(step)?;
         let (tested, scores) = (evidence.tested(), evidence.scores(judge));
-        let has_suspect = |first: usize| scores[first..tested].iter().any(|score| *score > SUSPECT);
-        let is_fruitful = tested < scores.len() && has_suspect(tested - MIN_LEADS_PER_STEP);
-        if !is_fruitful && (has_suspect(0) || tested >= fruitless.min(scores.len())) {
+        if tested == scores.len() || scores[tested - MIN_LEADS_PER_STEP..tested].iter().all(|score| *score <= SUSPECT) {
             return Ok(());
         }
     }
