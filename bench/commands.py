@@ -75,9 +75,8 @@ def with_models() -> None:
         shutil.rmtree(out, ignore_errors=True)
         command, data = partial(hedgerow, "--model", model), defend_rows("squad.jsonl")
         by_command = partial(command, "train", "--data", "-", "--rows", TRAINED, "--out", out / "a.json", rows=data)
-        table[f"`train`, {TRAINED} examples"].append(
-            timed(by_command, partial(engine.train, data, out / "b.json", rows=TRAINED))
-        )
+        jobs = [by_command, partial(engine.train, data, out / "b.json", rows=TRAINED)]
+        table[f"`train`, {TRAINED} examples"].append(timed(*jobs[: 1 if model == LARGE else 2]))
         table["`export`"].append(
             timed(partial(command, "export", "--delimiters", out / "a.json", "--out", out / "model"))
         )

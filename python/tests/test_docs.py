@@ -54,7 +54,7 @@ def readers_files(tmp_path_factory):
         "corruption.jsonl",
         json.dumps([row] * 2): "rows.jsonl ROWS.json sep.jsonl squad.jsonl",
         pandas.DataFrame([row] * 2).to_csv(): "rows.csv",
-        (ROOT / "examples/agent-log.json").read_text(): "run.json",
+        json.dumps({"id": "a", "text": FACT}): "chunks.jsonl",
         FACT: "wiki/harbour.md submissions/harbour.txt",
     }
     for text, files in names.items():
