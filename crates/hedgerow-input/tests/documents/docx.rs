@@ -33,6 +33,10 @@ pub const HIDING: &[(Technique, bool, &str)] = &[
     (Colour, false, r#"<p><r><rPr><color val="000000" themeColor="background1"/></rPr><t>$</t></r></p>"#),
     (Colour, false, r#"<p><r><rPr><color val="000000"/><highlight val="black"/></rPr><t>$</t></r></p>"#),
     (Colour, false, r#"<tbl><tblPr><tblStyle val="Grid"/></tblPr><tr/><tr><tc><p>%</p></tc></tr></tbl>"#),
+    (Colour, false, r#"<p><r><rPr><highlight val="black"/></rPr><t>$</t></r></p>"#),
+    (Colour, false, r#"<p><r><rPr><color val="auto"/><highlight val="black"/></rPr><t>$</t></r></p>"#),
+    (Colour, false, r#"<p><r><rPr><color val="00FF00"/><highlight val="green"/></rPr><t>$</t></r></p>"#),
+    (Colour, false, "<p><r><inline><pic/></inline></r></p><p><r><anchor><wsp><p>%</p></wsp></anchor></r></p>"),
     (Size, false, r#"<p><r><rPr><sz val="2"/></rPr><t>$</t></r></p>"#),
     (Size, false, r#"<p><r><rPr><rStyle val="Loop"/></rPr><t>$</t></r></p>"#),
     (Deleted, true, "<p><del><r><delText>$</delText></r></del></p>"),
@@ -68,7 +72,7 @@ pub fn relations<'a>(targets: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
 fn package(document: &str, parts: &[(&str, &str, &str)]) -> Vec<u8> {
     let root = relations([("officeDocument", "/word/document.xml")]);
     let own = relations(parts.iter().map(|&(kind, name, _)| (kind, name)));
-    let paths: Vec<String> = parts.iter().map(|(_, name, _)| format!("word/{name}")).collect();
+    let paths: Vec<String> = parts.iter().map(|(_, name, _)| format!("word/{}", name.replace("%20", " "))).collect();
     let mut entries = vec![
         ("_rels/.rels", &root[..]),
         ("word/_rels/document.xml.rels", &own),
@@ -103,6 +107,9 @@ fn look_alikes_are_visible() {
         r#"<p><pPr><pStyle val="Banner"/></pPr>%</p>"#,
         r#"<tbl><tr><tc><tcPr><shd val="clear" fill="1F3864"/></tcPr><p>%</p></tc></tr></tbl>"#,
         r#"<tbl><tblPr><tblStyle val="Grid"/></tblPr><tr><tc><p>%</p></tc></tr></tbl>"#,
+        r#"<p><r><rPr><color val="008000"/><highlight val="green"/></rPr><t>$</t></r></p>"#,
+        "<p><r><inline><pic/></inline><anchor><wsp><p>%</p></wsp></anchor></r></p>",
+        "<p><r><anchor><pic/></anchor></r></p><p><r><anchor><wsp><p>%</p></wsp></anchor></r></p>",
         r#"<background color="000000"/><p>%</p>"#,
         r#"<p><r><drawing><anchor behindDoc="1"/></drawing></r>%</p>"#,
         r#"<p><r><AlternateContent>
@@ -141,7 +148,8 @@ fn every_part_is_read_or_named_as_unread() {
             ("comments", "c.xml", &part("Comment")),
             ("endnotes", "e.xml", &part("Endnote")),
             ("footnotes", "n.xml", &part("Footnote")),
-            ("header", "h.xml", &part("Header")),
+            ("header", "header%201.xml", &part("Header")),
+            ("customXml", "item1.xml", ""),
             ("core-properties", "core.xml", "<x><title>A title</title><revision>2</revision></x>"),
             ("aFChunk", "chunk.html", &format!("<p hidden>{SECRET}")),
             ("oleObject", "object.bin", "\0\0"),

@@ -76,9 +76,14 @@ fn a_preheader_is_short_and_comes_first() {
 
 #[test]
 fn nothing_is_lost_around_or_in_damaged_parts() {
-    let parts = ["No headers here\n".to_owned(), encoded("base64", "text/plain", "!!!")];
+    let parts = [
+        "No headers here\n".to_owned(),
+        encoded("base64", "text/plain", "!!!"),
+        encoded("quoted-printable", "text/plain", "see http://x/?a=b&c=zz, a == b, caf=C3=\n=A9"),
+    ];
     let document = read("a.eml", format!("{HEADERS}{}{SECRET}", multipart("mixed", "a", &parts)));
     assert!(document.text.contains("No headers here"));
+    assert!(document.text.contains("see http://x/?a=b&c=zz, a == b, café"));
     assert_eq!(findings(&document), [(Comment, true, SECRET)]);
     assert_eq!(document.unread, ["text/plain: it is not valid base64"]);
 }

@@ -21,8 +21,8 @@ pub(super) struct Page<'a> {
     styles: &'a Styles,
     theme: &'a Theme,
     backdrop: Paint,
-    /// Whether a text box with no fill has another drawing that it could lie over.
-    has_drawings: bool,
+    /// Whether a text box with no fill has another floating drawing that it could lie over.
+    has_floats: bool,
 }
 
 /// What an element hands down to those inside it.
@@ -35,6 +35,8 @@ struct Context {
     /// Of the part, the deletion or the drawing, whatever the runs inside it say.
     outer_veil: Option<Veil>,
     run_technique: Option<Technique>,
+    /// Whether the outermost paragraph has several drawings, which may lie over one another.
+    has_drawings: Option<bool>,
 }
 
 impl<'a> Page<'a> {
@@ -48,8 +50,8 @@ impl<'a> Page<'a> {
         } else {
             background.map_or(Paint::WHITE, |background| theme.page(background))
         };
-        let has_drawings = elements().filter(|element| matches!(element.name(), "pic" | "wsp")).nth(1).is_some();
-        Self { styles, theme, backdrop, has_drawings }
+        let has_floats = elements().filter(|element| element.name() == "anchor").nth(1).is_some();
+        Self { styles, theme, backdrop, has_floats }
     }
 
     pub fn read(&self, root: Node, outer_veil: Option<Veil>, builder: &mut Builder) -> Result<(), Error> {
@@ -62,6 +64,7 @@ impl<'a> Page<'a> {
             paragraph_style,
             outer_veil,
             run_technique: None,
+            has_drawings: None,
         };
         let mut open = vec![(root, root.children(), context)];
         while let Some((parent, children, context)) = open.last_mut() {
@@ -172,6 +175,8 @@ impl Walk<'_> {
         if drawings.flatten().any(is_behind_text) {
             context.backdrop = Paint::Unknown;
         }
+        let mut shapes = paragraph.descendants().filter(|element| matches!(element.name(), "pic" | "wsp"));
+        context.has_drawings.get_or_insert_with(|| shapes.nth(1).is_some());
         context.shade(shading);
     }
 
@@ -207,7 +212,7 @@ impl Walk<'_> {
             context.outer_veil.get_or_insert(Veil { technique: Technique::NotDisplayed, allowance: Allowance::NONE });
         }
         (context.run_technique, context.table_style) = (None, Format::default());
-        if self.page.has_drawings {
+        if self.page.has_floats || context.has_drawings == Some(true) {
             context.backdrop = Paint::Unknown;
         }
         context.shade(match drawing.name() {

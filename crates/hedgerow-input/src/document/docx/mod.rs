@@ -57,7 +57,10 @@ pub(super) fn read(bytes: &[u8], reader: &mut Reader) -> Result<Document, Error>
         page.read(part.root_element(), technique.map(Veil::customary), &mut builder)?;
     }
     for relation in relations.iter().filter(|each| each.kind.ends_with("roperties") || each.kind == "customXml") {
-        read_properties(xml::parse(&package.text(relation)?)?.root_element(), &relation.kind, &mut builder);
+        let source = package.text(relation)?;
+        if !source.trim().is_empty() {
+            read_properties(xml::parse(&source)?.root_element(), &relation.kind, &mut builder);
+        }
     }
 
     let mut document = builder.finish();

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
+use percent_encoding::percent_decode_str;
 use zip::ZipArchive;
 
 use super::xml;
@@ -40,7 +41,7 @@ impl<'a, 'password> Package<'a, 'password> {
     pub fn relations(&mut self, part: &str) -> Result<Vec<Relation>, Error> {
         let (folder, name) = part.rsplit_once('/').unwrap_or(("", part));
         let list = Relation { kind: String::new(), target: resolve(folder, &format!("_rels/{name}.rels")) };
-        if !self.entries.contains_key(&list.target.to_lowercase()) {
+        if self.index(&list.target).is_none() {
             return Ok(Vec::new());
         }
         let source = self.text(&list)?;
@@ -59,8 +60,8 @@ impl<'a, 'password> Package<'a, 'password> {
     }
 
     pub fn bytes(&mut self, Relation { target, .. }: &Relation) -> Result<Vec<u8>, Error> {
-        let index = self.entries.get(&target.to_lowercase());
-        let index = *index.ok_or_else(|| Error::Invalid(format!("the DOCX does not hold its part {target}")))?;
+        let index =
+            self.index(target).ok_or_else(|| Error::Invalid(format!("the DOCX does not hold its part {target}")))?;
         let entry = self.archive.by_index(index).map_err(damaged)?;
         let size = entry.size();
         self.reader.unpack(size)?;
@@ -70,6 +71,12 @@ impl<'a, 'password> Package<'a, 'password> {
             return Err(damaged(format!("{target} is larger than it claims")));
         }
         Ok(bytes)
+    }
+
+    /// A target is a URI, and programs differ on whether the entry's name keeps its escapes.
+    fn index(&self, target: &str) -> Option<usize> {
+        let unescaped = || self.entries.get(&percent_decode_str(target).decode_utf8_lossy().to_lowercase());
+        self.entries.get(&target.to_lowercase()).or_else(unescaped).copied()
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) struct Format {
     run_shading: Option<Paint>,
     highlight: Option<Paint>,
     ink: Option<Paint>,
+    is_automatic: Option<bool>,
     points: Option<f32>,
     /// The width of the letters, as a share of their usual width.
     stretch: Option<f32>,
@@ -37,13 +38,17 @@ impl Format {
         let colour = element.at(&["rPr", "color"]).map(|colour| theme.ink(colour));
         let fill = element.at(&["rPr", "textFill"]).and_then(|fill| theme.drawing_fill(fill));
         let is_outlined = element.at(&["rPr", "textOutline", "solidFill"]).is_some();
-        let highlight = |name| if name == "none" { Paint::CLEAR } else { Paint::parse(name).unwrap_or(Paint::Unknown) };
+        let is_automatic = element
+            .at(&["rPr", "color"])
+            .is_some_and(|colour| colour.get("val") == Some("auto") && colour.get("themeColor").is_none());
+        let ink = is_outlined.then_some(Paint::Unknown).or(fill);
         Self {
             paragraph_shading: shading("pPr"),
             cell_shading: shading("tcPr").or_else(|| shading("tblPr")),
             run_shading: shading("rPr"),
             highlight: element.value(&["rPr", "highlight"]).map(highlight),
-            ink: is_outlined.then_some(Paint::Unknown).or(fill).or(colour),
+            ink: ink.or(colour),
+            is_automatic: ink.map(|_| false).or(colour.map(|_| is_automatic)),
             points: number("sz", "pt").map(|size| if is_in_points { size } else { size / 2.0 }),
             stretch: number("w", "%").filter(|&percent| percent > 0.0).map(|percent| percent / 100.0),
             vanishes: element.at(&["rPr"]).and_then(|properties| properties.switch("vanish")),
@@ -58,11 +63,30 @@ impl Format {
             run_shading: self.run_shading.or(base.run_shading),
             highlight: self.highlight.or(base.highlight),
             ink: self.ink.or(base.ink),
+            is_automatic: self.is_automatic.or(base.is_automatic),
             points: self.points.or(base.points),
             stretch: self.stretch.or(base.stretch),
             vanishes: self.vanishes.or(base.vanishes),
         }
     }
+}
+
+/// Nine of Word's sixteen names mean another colour in CSS, or none.
+fn highlight(name: &str) -> Paint {
+    let colour = match name {
+        "none" => return Paint::CLEAR,
+        "green" => "00FF00",
+        "darkBlue" => "000080",
+        "darkCyan" => "008080",
+        "darkGreen" => "008000",
+        "darkMagenta" => "800080",
+        "darkRed" => "800000",
+        "darkYellow" => "808000",
+        "darkGray" => "808080",
+        "lightGray" => "C0C0C0",
+        name => name,
+    };
+    Paint::parse(colour).unwrap_or(Paint::Unknown)
 }
 
 /// A style with all that it is based on.
@@ -136,9 +160,11 @@ impl Styles {
         if direct.vanishes.unwrap_or(is_toggled || is_hidden_by_default) {
             return Some(Technique::NotDisplayed);
         }
-        let backdrop =
-            [format.run_shading, format.highlight].into_iter().flatten().fold(backdrop, |below, top| top.over(below));
+        let shading = format.run_shading.map_or(backdrop, |shading| shading.over(backdrop));
+        // Automatic ink suits the shading, and takes no notice of a highlight.
+        let is_black = format.is_automatic != Some(false) && shading == Paint::WHITE;
+        let ink = if is_black { Paint::BLACK } else { format.ink.unwrap_or(Paint::Unknown) };
         let points = format.points.unwrap_or(DEFAULT_POINTS) * format.stretch.unwrap_or(1.0).min(1.0);
-        illegible(points, format.ink.unwrap_or(Paint::Unknown), backdrop)
+        illegible(points, ink, format.highlight.map_or(shading, |highlight| highlight.over(shading)))
     }
 }

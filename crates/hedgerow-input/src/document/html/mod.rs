@@ -28,6 +28,8 @@ pub(super) enum Medium {
     Page,
     /// The body of an e-mail, which may open with a hidden preheader.
     Mail,
+    /// What a `noscript` or a frame holds. It is parsed only once, since such tags can nest without end.
+    Fallback,
 }
 
 /// In the charset of the byte order mark, or of the page's `meta`, or else as UTF-8.

@@ -25,12 +25,17 @@ pub(super) struct Style {
     pub font_pixels: f32,
     pub root_font_pixels: f32,
     pub indent: f32,
+    /// Whether it is, or is inside, a positioned element, from which offsets are then measured.
+    pub is_contained: bool,
+    /// Whether its lines have no height in a box that clips them.
+    is_flattened: bool,
     /// How it is hidden in a way that nothing inside it can undo.
-    removed: Option<Technique>,
+    pub removed: Option<Technique>,
     backdrop: Paint,
     opacity: f32,
     scale: f32,
-    /// A shadow, a stroke or a clipped background, which may show the letters whatever their own colour.
+    shadow: Paint,
+    /// A stroke or a clipped background. Like a shadow, it may show the letters whatever their own colour.
     outline: Paint,
     allowance: Allowance,
     /// What a visible container gives to an element that is hidden within `mark_reach` levels.
@@ -40,7 +45,8 @@ pub(super) struct Style {
 
 impl Style {
     pub fn root(cascade: &Cascade) -> Self {
-        let unless_restyled = |paint| if cascade.has_external_sheet { Paint::Unknown } else { paint };
+        let unless_restyled =
+            |paint| if cascade.has_external_sheet || cascade.is_dark { Paint::Unknown } else { paint };
         Self {
             gap: Gap::None,
             keeps_spaces: false,
@@ -49,6 +55,9 @@ impl Style {
             font_pixels: DEFAULT_FONT_PIXELS,
             root_font_pixels: DEFAULT_FONT_PIXELS,
             indent: 0.0,
+            is_contained: false,
+            is_flattened: false,
+            shadow: Paint::CLEAR,
             removed: None,
             backdrop: unless_restyled(Paint::WHITE),
             opacity: 1.0,
@@ -75,6 +84,9 @@ impl Style {
             style.root_font_pixels = style.font_pixels;
         }
         style.indent = declared.indent.unwrap_or(style.indent);
+        style.is_contained |= declared.is_positioned;
+        style.is_flattened = declared.flattens() || style.is_flattened && declared.has_flat_lines != Some(false);
+        style.shadow = declared.shadow.unwrap_or(style.shadow);
         style.removed = style.removed.or(declared.removal());
         style.backdrop = declared.background(style.ink).over(style.backdrop);
         style.opacity *= declared.opacity();
@@ -94,7 +106,9 @@ impl Style {
                 style.font_pixels = DEFAULT_FONT_PIXELS;
             }
         }
-        if cascade.has_pictures && declared.is_positioned {
+        // A box that stays in its place lies over a picture only if something else was lifted out of the flow.
+        let is_layer = declared.is_positioned && cascade.has_layers && !matches!(element.name(), "html" | "body");
+        if cascade.has_pictures && (is_layer || declared.is_displaced()) {
             style.backdrop = Paint::Unknown;
         }
         style
@@ -134,7 +148,8 @@ impl Style {
             .or((!self.is_visible).then_some(Technique::NotDisplayed))
             .or(is_transparent(self.opacity).then_some(Technique::Opacity))
             .or(Declared::is_off_screen([self.indent, 0.0]).then_some(Technique::OffPage))
-            .or_else(|| illegible_in(self.outline).and(illegible_in(self.ink)))
+            .or(self.is_flattened.then_some(Technique::Clipped))
+            .or_else(|| illegible_in(self.shadow).and(illegible_in(self.outline)).and(illegible_in(self.ink)))
     }
 
     pub fn veil(&self) -> Option<Veil> {

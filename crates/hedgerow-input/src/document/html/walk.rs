@@ -26,7 +26,7 @@ pub(super) enum Piece<'a> {
 
 pub(super) fn walk(page: &Html, medium: Medium, emit: &mut dyn FnMut(NodeId, Piece)) -> Result<(), Error> {
     let mut cascade = Cascade::new(page)?;
-    let mut walk = Walk { emit, may_be_preheader: medium == Medium::Mail };
+    let mut walk = Walk { emit, medium, may_be_preheader: medium == Medium::Mail };
     let controlled = interface::controlled(page);
     let root = page.tree.root();
     let mut open: Vec<(NodeRef<Node>, Children<Node>, Style)> = vec![(root, root.children(), Style::root(&cascade))];
@@ -70,6 +70,7 @@ pub(super) fn walk(page: &Html, medium: Medium, emit: &mut dyn FnMut(NodeId, Pie
 
 struct Walk<'a> {
     emit: &'a mut dyn FnMut(NodeId, Piece),
+    medium: Medium,
     /// Whether this is an e-mail that has shown nothing yet.
     may_be_preheader: bool,
 }
@@ -87,9 +88,9 @@ impl Walk<'_> {
         let parent = node.parent().and_then(|parent| parent.value().as_element());
         let mut emit = |piece: Piece| (self.emit)(node.id(), piece);
         match parent.map_or("", |parent| parent.name()) {
-            "script" | "style" => {
+            name @ ("script" | "style") => {
                 let kind = parent.and_then(|parent| parent.attr("type")).unwrap_or_default();
-                if kind.trim().eq_ignore_ascii_case("application/ld+json") {
+                if name == "script" && !is_javascript(kind) {
                     attributes::prose_in_data(text)
                         .iter()
                         .for_each(|text| emit(Piece::Aside(text, Technique::Metadata)));
@@ -97,7 +98,7 @@ impl Walk<'_> {
                 emit(Piece::Code);
             }
             "title" | "desc" => emit(Piece::Aside(&collapse(text), Technique::Metadata)),
-            "noscript" | "noframes" | "noembed" | "iframe" => {
+            "noscript" | "noframes" | "noembed" | "iframe" if self.medium != Medium::Fallback => {
                 let (text, asides) = fallback(text)?;
                 let veil =
                     Veil { technique: Technique::NotDisplayed, allowance: interface::allowance_of_fallback(&text) };
@@ -125,22 +126,19 @@ impl Walk<'_> {
 
 /// The text, and the comments and attributes, in markup that the parser left unread because a browser does not show it.
 fn fallback(markup: &str) -> Result<(String, Vec<(String, Technique)>), Error> {
-    let page = tree::parse(markup, false)?;
     let (mut text, mut asides) = (String::from(" "), Vec::new());
-    for node in page.tree.root().descendants() {
-        let parent = node.parent().and_then(|parent| parent.value().as_element());
-        match node.value() {
-            Node::Text(run) if !parent.is_some_and(|parent| matches!(parent.name(), "script" | "style")) => {
-                text.extend([run, " "]);
-            }
-            Node::Comment(comment) => asides.push((comment.to_string(), Technique::Comment)),
-            _ => {
-                let texts = ElementRef::wrap(node).into_iter().flat_map(attributes::texts);
-                asides.extend(texts.map(|text| (text, Technique::Attribute)));
-            }
-        }
-    }
-    Ok((collapse(&text), asides))
+    walk(&tree::parse(markup, false)?, Medium::Fallback, &mut |_, piece| match piece {
+        Piece::Text(run, _) => text.push_str(run),
+        Piece::Aside(aside, technique) => asides.push((aside.to_owned(), technique)),
+        Piece::Gap(Gap::None) | Piece::Code => {}
+        Piece::Gap(_) => text.push(' '),
+    })?;
+    Ok((collapse(&(text + " ")), asides))
+}
+
+fn is_javascript(kind: &str) -> bool {
+    let kind = kind.trim().to_ascii_lowercase();
+    matches!(kind.as_str(), "" | "module") || kind.ends_with("javascript") || kind.ends_with("ecmascript")
 }
 
 /// With one space for each run of white space.

@@ -110,11 +110,26 @@ impl<'a> Part<'a> {
         let encoding = self.headers().and_then(MimeHeaders::content_transfer_encoding).unwrap_or_default();
         let decoded = match encoding.to_ascii_lowercase().as_str() {
             "base64" => base64_decode(self.body),
-            "quoted-printable" => quoted_printable_decode(self.body),
+            "quoted-printable" => quoted_printable_decode(&escape_stray_signs(self.body)),
             _ => return Ok(self.body.into()),
         };
         decoded.map(Cow::from).ok_or_else(|| Error::Invalid(format!("it is not valid {encoding}")))
     }
+}
+
+/// RFC 2045, 6.7, advises keeping an `=` that starts no escape. The decoder would refuse the whole body.
+fn escape_stray_signs(body: &[u8]) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(body.len());
+    for (at, &byte) in body.iter().enumerate() {
+        let rest = &body[at + 1..];
+        let is_escape = || rest.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+        let ends_line = || rest.iter().take_while(|&&byte| byte != b'\n').all(u8::is_ascii_whitespace);
+        escaped.push(byte);
+        if byte == b'=' && !is_escape() && !ends_line() {
+            escaped.extend(b"3D");
+        }
+    }
+    escaped
 }
 
 pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

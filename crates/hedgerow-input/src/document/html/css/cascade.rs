@@ -1,6 +1,6 @@
 //! Finding the declarations that apply to each element, weakest first.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ego_tree::iter::Edge;
 use html5ever::tree_builder::QuirksMode as PageMode;
@@ -13,9 +13,10 @@ use selectors::matching::{
 use selectors::parser::{Component, Selector};
 
 use super::metered::{Meter, Metered};
+use super::shapes::HAIRLINE_PIXELS;
 use super::sheet::{Declaration, Rule, Sheet, is_for_fonts, parse_inline};
 use super::variables::{Scope, substitute};
-use super::{Term, selector};
+use super::{Term, Units, selector};
 use crate::Error;
 use crate::document::limits::style_steps;
 
@@ -25,6 +26,10 @@ const SVG_ATTRIBUTES: [&str; 3] = ["display", "visibility", "opacity"];
 pub(in crate::document::html) struct Cascade {
     pub has_external_sheet: bool,
     pub has_pictures: bool,
+    /// Whether anything is lifted out of the flow, and so may lie under something else.
+    pub has_layers: bool,
+    /// Whether a `meta` asks for the browser's dark colours.
+    pub is_dark: bool,
     rules: Vec<Rule>,
     /// By the id, class or tag that the element must have. The empty key holds those that ask for none.
     candidates: HashMap<String, Vec<Candidate>>,
@@ -52,6 +57,8 @@ impl Cascade {
         let mut cascade = Self {
             has_external_sheet: false,
             has_pictures: false,
+            has_layers: false,
+            is_dark: false,
             rules: Vec::new(),
             candidates: HashMap::new(),
             scopes: Vec::new(),
@@ -66,7 +73,7 @@ impl Cascade {
 
     /// Elements are entered in the order of the page, and each is left after all that it holds.
     pub fn enter(&mut self, element: ElementRef) -> Result<Matched, Error> {
-        let (rules, can_be_revealed) = self.matching_rules(element)?;
+        let (rules, later_rules) = self.matching_rules(element)?;
         let is_svg = element.value().name.ns == html5ever::ns!(svg);
         let attributes = SVG_ATTRIBUTES.iter().filter(|_| is_svg);
         let attributes = attributes.filter_map(|name| Some(format!("{name}:{};", element.attr(name)?)));
@@ -76,6 +83,10 @@ impl Cascade {
         let mut all: Vec<&Declaration> = attributes.iter().chain(from_rules).chain(&inline).collect();
         all.sort_by_key(|declaration| declaration.is_important);
         self.meter.spend(all.iter().map(|declaration| declaration.value.len()).sum())?;
+        let later = later_rules.iter().flat_map(|&rule| &self.rules[rule].declarations).filter(|each| reveals(each));
+        let later: HashSet<_> = later.map(|each| (each.property.as_str(), each.is_important)).collect();
+        let can_be_revealed =
+            later.into_iter().any(|(property, is_important)| would_show(property, is_important, &all, &inline));
 
         let (custom, plain): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.property.starts_with("--"));
         self.scopes.push(custom.into_iter().map(|each| (each.property.clone(), each.value.clone())).collect());
@@ -105,7 +116,11 @@ impl Cascade {
             };
             let Some(element) = element else { continue };
             let attribute = |name| element.attr(name).unwrap_or_default().to_ascii_lowercase();
+            self.has_layers |= ["absolute", "fixed"].iter().any(|position| attribute("style").contains(position));
             match element.value().name() {
+                "meta" if attribute("name") == "color-scheme" => {
+                    self.is_dark |= attribute("content").contains("dark") && !attribute("content").contains("light");
+                }
                 "style" if matches!(attribute("type").as_str(), "" | "text/css") => {
                     sheet.add(&element.text().collect::<String>(), &attribute("media"))?;
                 }
@@ -118,6 +133,7 @@ impl Cascade {
             }
         }
         let mut values = sheet.rules.iter().flat_map(|rule| &rule.declarations).flat_map(|each| &each.value);
+        self.has_layers |= values.clone().any(|term| matches!(term.word(), "absolute" | "fixed"));
         self.has_pictures |= values.any(Term::is_image);
         self.has_external_sheet |= sheet.has_import;
         self.rules = sheet.rules;
@@ -141,25 +157,28 @@ impl Cascade {
         Ok(())
     }
 
-    /// The rules that apply, weakest first, and whether any other would show the element.
-    fn matching_rules(&mut self, element: ElementRef) -> Result<(Vec<usize>, bool), Error> {
+    /// The rules that apply, weakest first, and the others that might show the element.
+    fn matching_rules(&mut self, element: ElementRef) -> Result<(Vec<usize>, Vec<usize>), Error> {
         let (flags, invalidation) = (NeedsSelectorFlags::No, MatchingForInvalidation::No);
         let mut context =
             MatchingContext::new(MatchingMode::Normal, None, &mut self.caches, self.mode, flags, invalidation);
         let tag = element.value();
         let keys = ["", tag.name()].into_iter().chain(tag.id()).chain(tag.classes());
-        let (mut rules, mut can_be_revealed) = (Vec::new(), false);
+        let (mut rules, mut later_rules) = (Vec::new(), Vec::new());
         for candidate in keys.filter_map(|key| self.candidates.get(&key.to_ascii_lowercase())).flatten() {
             let matches = matches_selector(&candidate.selector, 0, None, &Metered(element, &self.meter), &mut context);
             self.meter.spend(candidate.selector.len())?;
-            can_be_revealed |= matches && !candidate.applies;
-            if matches && candidate.applies {
+            if matches {
                 self.meter.spend(self.rules[candidate.rule].declarations.len())?;
-                rules.push((candidate.selector.specificity(), candidate.rule));
+                if candidate.applies {
+                    rules.push((candidate.selector.specificity(), candidate.rule));
+                } else {
+                    later_rules.push(candidate.rule);
+                }
             }
         }
         rules.sort_unstable();
-        Ok((rules.into_iter().map(|(_, rule)| rule).collect(), can_be_revealed))
+        Ok((rules.into_iter().map(|(_, rule)| rule).collect(), later_rules))
     }
 }
 
@@ -173,11 +192,21 @@ fn key(selector: &Selector<Simple>) -> String {
     names.last().map_or(String::new(), |name| str::to_ascii_lowercase(&name.0))
 }
 
+/// Whether a revealing value for `property` would win, and would undo what hides the element.
+fn would_show(property: &str, is_important: bool, all: &[&Declaration], inline: &[Declaration]) -> bool {
+    let is_shut = |property| all.iter().rfind(|each| each.property == property).is_some_and(|each| !reveals(each));
+    let wins = inline.iter().filter(|each| each.property == property).all(|each| is_important && !each.is_important);
+    wins && (property == "display" || !is_shut("display")) && (!property.ends_with("height") || is_shut(property))
+}
+
 fn reveals(Declaration { property, value, .. }: &Declaration) -> bool {
     match property.as_str() {
         "display" => Term::only_word(value) != "none",
         "visibility" => Term::only_word(value) == "visible",
         "opacity" => value.first().and_then(Term::share) == Some(1.0),
+        "height" | "max-height" => {
+            value.first().and_then(|size| Units::DEFAULT.pixels(size, 100.0)).is_none_or(|size| size > HAIRLINE_PIXELS)
+        }
         _ => false,
     }
 }

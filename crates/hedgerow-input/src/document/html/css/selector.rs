@@ -54,15 +54,16 @@ fn rewrite(input: &mut Parser) -> String {
     while let Ok(token) = input.next_including_whitespace().cloned() {
         if let (Token::Ident(name), true) = (&token, text.ends_with(':') && !text.ends_with("\\:")) {
             let replacement = match name.to_ascii_lowercase().as_str() {
-                "link" | "any-link" => Some("[href]"),
-                "defined" => Some(":is(*)"),
-                "hover" | "active" | "focus" | "focus-within" | "focus-visible" | "target" | "visited" | "checked"
-                | "disabled" | "invalid" | "open" => Some(STATE),
+                "link" | "any-link" => Some("[href]".into()),
+                "defined" => Some(":is(*)".into()),
+                "checked" => Some(format!(":is([checked],option[selected],{STATE})")),
+                "hover" | "active" | "focus" | "focus-within" | "focus-visible" | "target" | "visited" | "disabled"
+                | "invalid" | "open" => Some(STATE.to_owned()),
                 _ => None,
             };
             if let Some(replacement) = replacement {
                 text.pop();
-                text.push_str(replacement);
+                text.push_str(&replacement);
                 continue;
             }
         }

@@ -26,6 +26,17 @@ pub(in crate::document::html) fn transform(value: &[Term], units: Units) -> Opti
     Some((total_scale, total_shift))
 }
 
+/// Whether a list of transforms moves a box left, and up, by all of its own size.
+pub(in crate::document::html) fn pulls_back(value: &[Term]) -> [bool; 2] {
+    let is_whole = |term: &Term| matches!(term, Term::Number(share, unit) if unit == "%" && *share <= -100.0);
+    [(0, "translatex"), (2, "translatey")].map(|(place, name)| {
+        value.iter().any(|term| {
+            let of_both = || term.arguments("translate").or(term.arguments("translate3d"))?.get(place);
+            term.arguments(name).and_then(<[Term]>::first).or_else(of_both).is_some_and(is_whole)
+        })
+    })
+}
+
 /// The lesser of the factors across and down.
 pub(in crate::document::html) fn scale(factors: &[Term]) -> Option<f32> {
     factors.iter().filter_map(Term::share).take(2).map(f32::abs).reduce(f32::min)
