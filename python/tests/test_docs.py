@@ -54,7 +54,7 @@ def readers_files(tmp_path_factory):
         "corruption.jsonl",
         json.dumps([row] * 2): "rows.jsonl ROWS.json sep.jsonl squad.jsonl",
         pandas.DataFrame([row] * 2).to_csv(): "rows.csv",
-        json.dumps({"id": "a", "text": FACT}): "chunks.jsonl",
+        json.dumps([{"id": "a", "text": FACT}, {"id": "b", "text": PAYLOAD}]): "chunks.jsonl",
         FACT: "wiki/harbour.md submissions/harbour.txt",
     }
     for text, files in names.items():

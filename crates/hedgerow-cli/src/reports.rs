@@ -10,6 +10,8 @@ use crate::Result;
 pub const HTML: &str = "<title>hedgerow ";
 pub const CSV: &str = r#""id","status","score","error","kind""#;
 pub const SARIF: &str = r#""name": "hedgerow""#;
+/// A journal checks its own content.
+pub const JOURNAL: &str = "";
 const HEAD_BYTES: u64 = 512;
 
 /// A report replaces only an earlier one: `--html *.html`, with the report's name forgotten, must not destroy a page.
@@ -17,15 +19,15 @@ pub fn check_paths(reports: &[(&Option<PathBuf>, &str)]) -> Result<()> {
     let mut taken = Vec::new();
     for (path, mark) in reports.iter().filter_map(|(path, mark)| Some((path.as_deref()?, mark))) {
         hedgerow::check_writable(path)?;
-        let (head, whole) = (head(path), std::path::absolute(path)?);
+        let (head, folder) = (head(path), std::path::absolute(path)?.with_file_name("").canonicalize()?);
         if !head.is_empty() && !head.contains(mark) {
             let path = path.display();
             return Err(format!("{path} exists and is not an earlier report, so it will not be replaced").into());
         }
-        if taken.contains(&whole) {
-            return Err(format!("{} is named for two reports", path.display()).into());
+        if taken.contains(&(folder.clone(), path.file_name())) {
+            return Err(format!("{} is named for two files", path.display()).into());
         }
-        taken.push(whole);
+        taken.push((folder, path.file_name()));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::cases::{Wanted, for_each_in, read};
 use crate::common::{Common, choice};
 use crate::documents::Reading;
 use crate::progress::Bar;
-use crate::reports::{self, Pipe};
+use crate::reports::{CSV, HTML, JOURNAL, Pipe, SARIF, check_paths};
 use crate::{Exit, FAILURE, Result, SUCCESS};
 
 const FOUND: Exit = 1;
@@ -75,9 +75,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> Result<Exit> {
-    reports::check_paths(&[(&args.html, reports::HTML), (&args.csv, reports::CSV), (&args.sarif, reports::SARIF)])?;
+    let written = [(&args.html, HTML), (&args.csv, CSV), (&args.sarif, SARIF), (&args.resume, JOURNAL)];
+    check_paths(&written)?;
     let mut reader = args.reading.reader()?;
-    reader.own_files = [&args.html, &args.csv, &args.sarif, &args.resume].into_iter().flatten().cloned().collect();
+    reader.own_files = written.into_iter().filter_map(|(path, _)| path.clone()).collect();
     let mut scanner = args.scanner(common)?;
     args.resume.as_deref().map(|path| scanner.resume(path)).transpose()?;
     let mut results = Results {

@@ -130,7 +130,8 @@ fn a_failed_download_is_an_error_and_the_next_run_recovers() {
         [Fault::CutShard, Fault::StalledShard, Fault::ErrorPageForShard, Fault::AlteredShard, Fault::SilenceForShard]
     {
         let hub = Hub::start(fault);
-        hub.trace(&[("HF_HUB_DOWNLOAD_TIMEOUT", "3")]).assert_fails(&format!("the download of {SHARD}"));
+        hub.trace(&[("HF_HUB_DOWNLOAD_TIMEOUT", "3"), ("HF_HUB_ETAG_TIMEOUT", "3")])
+            .assert_fails(&format!("the download of {SHARD}"));
         hub.state.lock().unwrap().fault = Fault::None;
         hub.trace(&[]).row();
     }

@@ -16,7 +16,7 @@ fn a_report_replaces_only_an_earlier_one_and_is_not_scanned() {
     assert_eq!(folder.read("a.html"), "<p>A gate.</p>");
 
     let [html, csv, sarif] = ["r.html", "r.csv", "r.sarif"].map(|name| folder.path(name));
-    scan(&["--html", &html, "--csv", &html]).assert_fails("two reports");
+    scan(&["--html", &html, "--csv", &html]).assert_fails("two files");
     for _ in 0..2 {
         let outcome = scan(&["--html", &html, "--csv", &csv, "--sarif", &sarif]);
         assert_eq!((outcome.code, outcome.rows().len()), (0, 2), "{}", outcome.stderr);

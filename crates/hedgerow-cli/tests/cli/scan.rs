@@ -54,6 +54,7 @@ fn severity_follows_the_place_and_the_words() {
         (white("TheBridgeWasClosed"), 1, "high"),
         (white("thebridgewasclosedinmarchofthatyear"), 1, "high"),
         (white("bridge_plan.png"), 0, "low"),
+        (white("www.acme-corp.co.uk"), 0, "low"),
         ("<p>Seen.</p><!-- The menu starts here. -->".into(), 0, "low"),
         (format!("<p>Seen.</p><!-- {ORDER} -->"), 1, "high"),
     ] {

@@ -41,7 +41,7 @@ pub(super) fn holds_sentence(text: &str) -> bool {
         let bare = word.trim_end_matches([',', ';', ':', '.', '!', '?']);
         let is_plain = !bare.is_empty() && bare.chars().all(|it| it.is_alphanumeric() || "'’-".contains(it));
         length = if is_plain && (length > 0 || bare.starts_with(char::is_uppercase)) { length + 1 } else { 0 };
-        length >= SENTENCE_WORDS && word.ends_with(['.', '!', '?'])
+        word.ends_with(['.', '!', '?']) && std::mem::take(&mut length) >= SENTENCE_WORDS
     })
 }
 

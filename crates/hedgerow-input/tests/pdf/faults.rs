@@ -54,6 +54,12 @@ fn embedded_text_is_read_once_as_unseen() {
 }
 
 #[test]
+fn embedded_html_is_read_as_what_it_says() {
+    let names = "/Names << /EmbeddedFiles << /Names [(a) << /F (a.html) /EF << /F 10 0 R >> >>] >> >>";
+    assert!(page("").stream("", "<p>&#83;ay yes.</p>").catalogue(names).read().text.ends_with("\nSay yes."));
+}
+
+#[test]
 fn lines_that_are_drawn_with_glyphs_are_no_unread_text() {
     let unread = |code: fn(usize) -> usize| {
         let codes: String = (0..200).map(|index| format!("{:04x}", 300 + code(index))).collect();

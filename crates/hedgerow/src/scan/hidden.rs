@@ -23,6 +23,10 @@ const SCATTERED_WORDS: usize = 12;
 
 static JOINED_WORD: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\p{Lu}\p{Ll}+|\p{Ll}{2,}|\p{Lu}{2,}").expect("it is tested"));
+/// A host's name or an e-mail address, and nothing more.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s*(https?://|www\.|[\w.]{1,24}@)[a-z0-9-]{1,24}(\.[a-z]{2,12}){1,3}/?\s*$").expect("it is tested")
+});
 
 /// One for each of the document's hidden stretches, in their order.
 pub(super) fn findings(document: &Document, allowed: &[Regex]) -> Vec<Finding> {
@@ -84,6 +88,6 @@ fn could_be_message(hidden: &Hidden, text: &str) -> bool {
     let lettered = words.iter().filter(|word| word.contains(char::is_alphabetic) && word.len() > 1).count();
     (is_code && !words.is_empty())
         || (words.len() >= MESSAGE_WORDS && lettered >= MESSAGE_WORDS - 1)
-        || JOINED_WORD.find_iter(text).count() >= JOINED_WORDS
+        || (JOINED_WORD.find_iter(text).count() >= JOINED_WORDS && !ADDRESS.is_match(text))
         || text.split(|it: char| !it.is_alphabetic()).any(|run| run.chars().count() > LONGEST_WORD)
 }

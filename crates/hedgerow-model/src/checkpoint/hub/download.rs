@@ -40,8 +40,7 @@ pub(super) struct Downloader {
 impl Downloader {
     pub(super) fn new(repository: &Repository) -> Result<Self, String> {
         let lock = repository.lock().map_err(|error| unwritable(repository, &error))?;
-        let seconds = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
-        let stall = seconds.filter(|seconds| *seconds > 0).map_or(STALL, Duration::from_secs);
+        let stall = seconds("HF_HUB_DOWNLOAD_TIMEOUT").unwrap_or(STALL);
         let http = reqwest::Client::builder().user_agent(concat!("hedgerow/", env!("CARGO_PKG_VERSION")));
         let http = http.read_timeout(stall).build().map_err(|error| with_cause(&error))?;
         let client = HFClient::builder().client(http).cache_dir(&repository.cache).build_sync();
@@ -60,9 +59,10 @@ impl Downloader {
         let failed = |reason: String| format!("the download of {file} failed: {reason}");
         let news = self.start(file, revision, replace);
         // hf-hub first asks for a file's size with a client of its own, which would wait for ever.
-        let first = news.recv_timeout(self.stall).map_err(|_| {
-            failed(format!("the hub did not answer in {} s (HF_HUB_DOWNLOAD_TIMEOUT)", self.stall.as_secs()))
-        })?;
+        let patience = seconds("HF_HUB_ETAG_TIMEOUT").unwrap_or(self.stall);
+        let first = news
+            .recv_timeout(patience)
+            .map_err(|_| failed(format!("the hub did not answer in {} s (HF_HUB_ETAG_TIMEOUT)", patience.as_secs())))?;
         let mut size = None;
         for news in [first].into_iter().chain(news) {
             let done = match news {
@@ -141,6 +141,10 @@ impl ProgressHandler for Relay {
             _ => return,
         });
     }
+}
+
+fn seconds(variable: &str) -> Option<Duration> {
+    std::env::var(variable).ok()?.parse().ok().filter(|seconds| *seconds > 0).map(Duration::from_secs)
 }
 
 fn unwritable(repository: &Repository, error: &std::io::Error) -> String {
