@@ -100,7 +100,7 @@ fn a_failure_is_clear_and_spoils_no_file() {
         Outcome::of(&mut folder.train("delimiters.json", &["--rows=8", flag]), "").assert_fails(naming);
     }
     Outcome::of(&mut folder.train("rows.jsonl", &[]), "").assert_fails("will not be replaced");
-    Outcome::of(&mut folder.train("delimiters.json", &["--labels", &out]), "").assert_fails("not the journal");
+    Outcome::of(&mut folder.train("delimiters.json", &["--labels", &out]), "").assert_fails("not a journal");
     assert_eq!(folder.read("delimiters.json"), before);
 }
 
