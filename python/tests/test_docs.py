@@ -83,11 +83,12 @@ def test_shell_as_written(line, server, tmp_path):
 @pytest.mark.parametrize("line", shell_examples(as_written=False))
 def test_shell_in_small(line, readers_files, tmp_path):
     shutil.copytree(readers_files, tmp_path, dirs_exist_ok=True)
-    model = ROOT / "tests/gguf/falcon3.gguf" if ".gguf" in line else TINY
+    model = ROOT / "tests/gguf/qwen3.gguf" if ".gguf" in line else TINY
     line = re.sub(r" --(model|device|rows) \S+", "", line)
-    if line.startswith("hedgerow train") and "--data" not in line:
-        line += " --data rows.jsonl"
-    line += "".join(f" {flags}" for job, flags in SHORTER.items() if line.startswith(f"hedgerow {job} "))
+    if line.startswith("hedgerow train"):
+        shutil.rmtree(tmp_path / "delimiters")
+        line += "" if "--data" in line else " --data rows.jsonl"
+    line += "".join(f" {flags}" for job, flags in SHORTER.items() if line.startswith(f"hedgerow {job}"))
     if ".gguf" in line:
         line = f"hedgerow train --data rows.jsonl {SHORTER['train']} && {line}"
     done = run("bash", "-c", line, folder=tmp_path, HEDGEROW_MODEL=str(model), HEDGEROW_HOME=str(tmp_path))
