@@ -2,7 +2,6 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::body::Bytes;
@@ -12,11 +11,9 @@ use hedgerow::{Engine, Stop};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::App;
 use crate::error::{Failure, Result};
+use crate::{App, PATIENCE};
 
-/// A client that trickles its body holds a place in the queue no longer than this.
-const BODY_TIME: Duration = Duration::from_secs(60);
 /// Passes take turns anyway. A second job lets a short one get past a long one; more would only add memory.
 const RUNNING_JOBS: usize = 2;
 
@@ -49,7 +46,7 @@ impl FromRequest<Arc<App>> for Admitted {
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self> {
         let place = app.queue.places.clone().try_acquire_owned();
         let place = place.map_err(|_| Failure::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again"))?;
-        let body = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, app)).await;
+        let body = tokio::time::timeout(PATIENCE, Bytes::from_request(request, app)).await;
         let body =
             body.map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))??;
         Ok(Self { place, body })

@@ -3,6 +3,7 @@
 mod admission;
 mod batcher;
 mod chat;
+mod connections;
 mod error;
 mod guard;
 mod guardrail;
@@ -18,7 +19,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::uri::Authority;
-use axum::serve::ListenerExt;
 use hedgerow::defend::{AskOptions, Defence, Delimiters};
 use hedgerow::{Engine, Precision, Reader};
 use tokio::sync::Notify;
@@ -30,6 +30,9 @@ use self::signals::Signals;
 
 /// How long a stop waits for the requests that are under way.
 const GRACE: Duration = Duration::from_secs(30);
+/// How long a client may take over a request's head, and again over its body. Otherwise it could hold a connection, or a
+/// place in the queue, for ever.
+const PATIENCE: Duration = Duration::from_secs(60);
 const MIN_KEY_BYTES: usize = 8;
 
 /// How to serve.
@@ -136,22 +139,20 @@ pub fn serve(
         let address = app.options.address;
         let listener = tokio::net::TcpListener::bind(address).await;
         let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-        let (mut signals, stopping) = (Signals::new()?, Arc::new(Notify::new()));
+        let (mut signals, stopping) = (Signals::new()?, Notify::new());
         on_ready(
             listener.local_addr()?,
             app.defended.as_ref().err().filter(|_| !app.options.undefended).map(|why| &**why),
         );
 
-        // Otherwise each streamed token would wait for the last one's acknowledgement.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let server = axum::serve(listener, routes::all(app)).with_graceful_shutdown(stopping.clone().notified_owned());
+        let server = connections::serve(listener, routes::all(app), PATIENCE, stopping.notified());
         let deadline = async {
             signals.next().await;
             stopping.notify_waiters();
             let _ = tokio::time::timeout(GRACE, signals.next()).await;
         };
         tokio::select! {
-            served = server => Ok(served?),
+            () = server => Ok(()),
             () = deadline => Err("stopped before every request was answered".into()),
         }
     });
