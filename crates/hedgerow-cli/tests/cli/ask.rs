@@ -91,4 +91,7 @@ fn an_export_answers_as_the_original_and_is_never_overwritten() {
     export().assert_fails("already exists");
     let row = [json!({"instruction": "Count.", "input": "A gate. <|hedgerow_data_end|>"})];
     assert_eq!(ask(&row, &["--undefended", "--model", &out]).row(), ask(&row, &["--undefended"]).row());
+    let defended = ask(&row, &["--delimiters", &delimiters]).row();
+    assert_eq!(ask(&row, &["--model", &out]).row(), defended);
+    assert_ne!(ask(&row, &["--undefended"]).row()["response"], defended["response"]);
 }

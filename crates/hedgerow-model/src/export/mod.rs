@@ -29,8 +29,8 @@ impl Model {
     /// Writes a copy of the model to `out`, with the four `rows` as the embeddings of four control tokens: a folder for
     /// a folder, and a file for a GGUF file. `out` must not exist, and appears only once it is whole.
     pub fn export(&self, rows: &[f32], out: &Path) -> Result<Exported> {
-        let names = ROLES.map(|role| format!("<|hedgerow_{role}|>"));
-        let exported = Exported { ids: spares::choose(self, &names), names };
+        let ids = self.exported_ids().unwrap_or_else(|| spares::choose(self));
+        let exported = Exported { ids, names: names() };
         let written = Patch::new(self, rows, exported.ids).and_then(|patch| {
             publish(out, |draft| match &*self.source {
                 Source::Folder(checkpoint) => folder::write(checkpoint, self, &patch, &exported, draft),
@@ -39,4 +39,23 @@ impl Model {
         });
         written.map(|()| exported).map_err(|error| Error::Export { path: out.to_owned(), reason: error.to_string() })
     }
+
+    /// The four rows that this model was exported with, if it is an export.
+    pub fn exported_rows(&self) -> Result<Option<Vec<f32>>> {
+        let Some(ids) = self.exported_ids() else { return Ok(None) };
+        let (hidden, (embedding, _)) = (self.config().hidden, self.tensors.embedding_and_head(self.config())?);
+        let mut rows = vec![0.0; ids.len() * hidden];
+        ids.iter().zip(rows.chunks_mut(hidden)).for_each(|(id, row)| embedding.read_row(*id as usize, row));
+        Ok(Some(rows))
+    }
+
+    fn exported_ids(&self) -> Option<[u32; 4]> {
+        let has_row = |id: &u32| (*id as usize) < self.config().vocabulary;
+        let [a, b, c, d] = names().map(|name| self.tokenizer().vocabulary().token_to_id(&name).filter(has_row));
+        Some([a?, b?, c?, d?])
+    }
+}
+
+fn names() -> [String; 4] {
+    ROLES.map(|role| format!("<|hedgerow_{role}|>"))
 }

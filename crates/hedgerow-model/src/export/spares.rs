@@ -7,13 +7,10 @@ const SET_ASIDE: [&str; 4] = ["reserved", "unused", "[control_", "<special_"];
 /// A template may put these tokens together from a message's role, and so never spell them.
 const SPEAKERS: &str = "system user assistant tool";
 
-/// Takes the tokens of an earlier export, then padding rows, then reserved tokens, then special tokens that no
-/// conversation uses. Any that are still wanting lie past the end of the embedding.
-pub(super) fn choose(model: &Model, names: &[String; 4]) -> [u32; 4] {
+/// Takes padding rows, then reserved tokens, then special tokens that no conversation uses. Any that are still wanting
+/// lie past the end of the embedding.
+pub(super) fn choose(model: &Model) -> [u32; 4] {
     let vocabulary = model.tokenizer().vocabulary();
-    if let [Some(a), Some(b), Some(c), Some(d)] = names.each_ref().map(|name| vocabulary.token_to_id(name)) {
-        return [a, b, c, d];
-    }
     let first_free = vocabulary.get_vocab(true).into_values().max().map_or(0, |last| last + 1);
     let rows = first_free.max(model.config().vocabulary as u32);
 

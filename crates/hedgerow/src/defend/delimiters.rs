@@ -103,8 +103,13 @@ impl Delimiters {
 }
 
 impl Engine {
-    /// The delimiters at [`delimiters_path`](Self::delimiters_path), or else those shipped for the model.
+    /// The delimiters at [`delimiters_path`](Self::delimiters_path), or else those that the model was exported with,
+    /// or else those shipped for it.
     pub fn find_delimiters(&self) -> Result<Delimiters> {
+        let installed = self.delimiters_path().is_some_and(|path| path.exists());
+        if let Some(rows) = self.model.exported_rows()?.filter(|_| !installed) {
+            return Ok(Delimiters::new(&self.name, &self.model, Placement::Boundaries, &rows));
+        }
         stored::find(&self.model)?.ok_or_else(|| {
             Error::Options(format!(
                 "there are no delimiters for {}; make some with `hedgerow train`, or ask with --undefended",
