@@ -47,8 +47,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Exit> {
     let path = engine.profile_destination(args.out.as_deref())?;
 
     let (started, bar) = (Instant::now(), Bar::for_work(&common.model));
-    let calibration = engine.calibrate(&options, &move |share| bar.show_long("calibrating", share))?;
-    calibration.profile.write(&path)?;
+    let calibration = engine.calibrate_to_file(&options, &path, &move |share| bar.show_long("calibrating", share))?;
 
     let (path, seconds, out) = (path.display().to_string(), started.elapsed().as_secs_f64(), &mut stdout());
     if common.json {

@@ -194,8 +194,8 @@ impl Engine {
             options.texts = parse_cases(&rows.text()?).collect::<std::result::Result<_, _>>()?;
             let path = engine.profile_destination(calibrating.out.as_deref())?;
             let bar = Bar::for_work(engine.name());
-            let calibration = engine.calibrate(&options, &|share| bar.show_long("calibrating", share))?;
-            calibration.profile.write(&path)?;
+            let calibration =
+                engine.calibrate_to_file(&options, &path, &|share| bar.show_long("calibrating", share))?;
             let mut row = json!(calibration);
             row["profile"] = json!(path);
             engine.set_profile(calibration.profile)?;

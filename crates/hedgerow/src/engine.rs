@@ -8,9 +8,7 @@ use hedgerow_model::{LoadOptions, Model, Placement};
 
 use crate::stored::{self, Stored};
 use crate::trace::{BlockCache, TracedRow, Untraced};
-use crate::{
-    CalibrateOptions, Calibration, Case, Profile, Progress, Result, Stop, Trace, TraceOptions, calibrate, trace,
-};
+use crate::{Case, Profile, Progress, Result, Stop, Trace, TraceOptions, trace};
 
 /// The smallest model that follows instructions well enough for every job here.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -24,6 +22,8 @@ pub struct Engine {
     pub(crate) name: String,
     pub(crate) model: Model,
     pub(crate) profile: Option<Arc<Profile>>,
+    /// And not just found.
+    pub(crate) profile_was_chosen: bool,
     pub(crate) cache: Arc<BlockCache>,
 }
 
@@ -45,7 +45,8 @@ impl Engine {
     /// [`find_profile`](Self::find_profile) or [`set_profile`](Self::set_profile).
     pub fn load_with(model: &str, options: &LoadOptions) -> Result<Self> {
         let cache = BlockCache::new(DEFAULT_CACHE_BYTES).into();
-        Ok(Self { name: model.to_owned(), model: Model::load(model, options)?, profile: None, cache })
+        let (name, model) = (model.to_owned(), Model::load(model, options)?);
+        Ok(Self { name, model, profile: None, profile_was_chosen: false, cache })
     }
 
     /// Where the model runs.
@@ -56,14 +57,16 @@ impl Engine {
     /// Uses the profile at [`profile_path`](Self::profile_path), or else a shipped one, if either exists.
     pub fn find_profile(&mut self) -> Result<()> {
         self.profile = None;
-        stored::find(&self.model)?.map_or(Ok(()), |profile| self.set_profile(profile))
+        stored::find(&self.model)?.map_or(Ok(()), |profile| self.set_profile(profile))?;
+        self.profile_was_chosen = false;
+        Ok(())
     }
 
     /// Uses `profile`, which must have been made for this model. If it has no detectors, any shipped ones are used.
     pub fn set_profile(&mut self, mut profile: Profile) -> Result<()> {
         profile.check(&self.model)?;
         profile.detectors = profile.detectors.or_else(|| stored::shipped::<Profile>(&self.model)?.detectors);
-        self.profile = Some(profile.into());
+        (self.profile, self.profile_was_chosen) = (Some(profile.into()), true);
         Ok(())
     }
 
@@ -125,10 +128,5 @@ impl Engine {
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Trace> {
         trace::run(self, case, options, progress)
-    }
-
-    /// Fits a profile for this model, calling `progress` with the share that is done.
-    pub fn calibrate(&self, options: &CalibrateOptions, progress: &dyn Fn(f32)) -> Result<Calibration> {
-        calibrate::run(self, options, progress)
     }
 }

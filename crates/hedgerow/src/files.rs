@@ -27,11 +27,21 @@ pub fn check_writable(path: &Path) -> Result<()> {
     temporary_beside(path).map(drop).map_err(|error| Error::file(path, error))
 }
 
+/// Waits for any other run that holds this lock, which lasts as long as the result. It is on the folder because files
+/// are replaced by renaming. Where folders cannot be locked, there is none.
+pub(crate) fn lock_folder_of(path: &Path) -> Option<File> {
+    File::open(folder_of(path)).ok().filter(|folder| folder.lock().is_ok())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
+}
+
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     if path.exists() && !path.is_file() {
         return Err(io::Error::other("it is not an ordinary file"));
     }
-    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     std::fs::create_dir_all(folder)?;
     tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
 }

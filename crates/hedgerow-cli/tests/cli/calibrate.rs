@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{Outcome, case, passages, tiny, trace};
+use crate::support::{Folder, Outcome, case, passages, tiny, trace};
 
 #[test]
 fn a_profile_is_found_again_and_fits_only_its_own_model() {
@@ -31,6 +31,27 @@ fn a_profile_is_found_again_and_fits_only_its_own_model() {
         fs::write(path, damaged).unwrap();
         run(&["trace", "-"]).assert_fails(cause);
     }
+}
+
+#[test]
+fn halves_that_are_fitted_side_by_side_are_both_kept() {
+    let folder = Folder::new();
+    let fit = |name: &str, flags: &[&str]| {
+        let flags = [&["calibrate", "--cases", "26", "--documents", "16", "--json"], flags].concat();
+        Outcome::of(tiny(&flags).args(["--out", &folder.path(name)]), "").row();
+        serde_json::from_str::<serde_json::Value>(&folder.read(name)).unwrap()
+    };
+    let first = fit("first.json", &["--only", "trace"]);
+    folder.write("both.json", first.to_string());
+    let traced = std::thread::scope(|scope| {
+        scope.spawn(|| fit("both.json", &["--only", "detect"]));
+        fit("both.json", &["--only", "trace", "--seed", "1"])
+    });
+    let both: serde_json::Value = serde_json::from_str(&folder.read("both.json")).unwrap();
+    assert!(both["ranker"] == traced["ranker"] && both["ranker"] != first["ranker"] && both["detectors"].is_object());
+
+    let chosen = fit("both.json", &["--only", "trace", "--profile", &folder.path("first.json")]);
+    assert!(chosen["detectors"].is_null());
 }
 
 #[test]
