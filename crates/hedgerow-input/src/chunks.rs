@@ -11,8 +11,8 @@ use crate::{BadCase, Error, Fields, Passage, json, rows, table};
 const TEXT: [&str; 5] = ["text", "page_content", "content", "document", "chunk"];
 const ID: [&str; 4] = ["chunk_id", "id", "_id", "id_"];
 
-/// The chunks of a JSON, JSON Lines or CSV file of several rows, if its first has an id and a text. A row with no id of
-/// its own or no one text is then an error, since it could be the poisoned one.
+/// The chunks of a JSON, JSON Lines or CSV file of several rows, if half of them have an id and a text. A row with no id
+/// of its own or no one text is then an error, since it could be the poisoned one.
 pub fn parse_chunks(name: &str, text: &str) -> Option<Result<Vec<Passage>, BadCase>> {
     let text = text.trim_start_matches('\u{feff}');
     let rows: Vec<_> = match Path::new(name).extension()?.to_ascii_lowercase().to_str()? {
@@ -20,10 +20,14 @@ pub fn parse_chunks(name: &str, text: &str) -> Option<Result<Vec<Passage>, BadCa
         "csv" | "tsv" => table::rows_under(text, &[&ID, &TEXT])?,
         _ => return None,
     };
+    let is_chunk = |fields: &Fields| {
+        fields.label(&ID).is_some() && TEXT.iter().any(|name| fields.peek(name).is_some_and(Value::is_string))
+    };
+    let like_chunks = rows.iter().filter_map(|(_, row)| Fields::of(row.as_ref().ok()?.clone())).filter(is_chunk);
     // A lone object is a record, whose other fields may matter as much.
-    let first = Fields::of(rows.first().filter(|_| rows.len() > 1)?.1.as_ref().ok()?.clone())?;
-    first.label(&ID)?;
-    TEXT.iter().find(|name| first.peek(name).is_some_and(Value::is_string))?;
+    if rows.len() < 2 || 2 * like_chunks.count() < rows.len() {
+        return None;
+    }
     let mut ids = HashSet::new();
     let chunks = rows.into_iter().enumerate().map(|(index, (line, row))| {
         let chunk = row.and_then(|row| chunk(&rows::object(row, "a row")?)).and_then(|chunk| {
@@ -64,6 +68,7 @@ mod tests {
         }
         assert!(parse_chunks("k.txt", "id,text\na,b\nc,d").is_none());
         assert!(parse_chunks("k.json", r#"{"id": 1, "text": "b"}"#).is_none());
+        assert_eq!(parse_chunks("k.csv", "id,text\na,\nb,c").unwrap().unwrap_err().line, 2);
         for bad in [",c,", "a,c,", "b,,", "b,c,d"] {
             assert_eq!(parse_chunks("k.csv", &format!("id,text,document\na,b,\n{bad}")).unwrap().unwrap_err().line, 3);
         }
