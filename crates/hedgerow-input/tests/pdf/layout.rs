@@ -39,6 +39,7 @@ fn text_comes_in_reading_order() {
         ("pages", show("(one) Tj").and_page(&text(72, 700, "two")), "one\n\ntwo"),
         ("hyphens", show("(a bro-) Tj (ken Anglo-) ' (Saxon word) '"), "a broken Anglo-\nSaxon word"),
         ("accent", show(r"[(caf\264) 444 (e)] TJ"), "café"),
+        ("accent on a wide letter", show(r"[(T) -220 (\250) 553 (OR)] TJ"), "TÖR"),
         ("superscript", show("(km) Tj /F 8 Tf 4 Ts (2) Tj"), "km2"),
         ("columns", bare(&[cell(0, 0), cell(0, 1), cell(1, 0), cell(1, 1)].concat()), columns),
         ("columns in turns", bare(&[cell(0, 0), cell(1, 0), cell(0, 1), cell(1, 1)].concat()), columns),

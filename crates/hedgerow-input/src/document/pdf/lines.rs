@@ -121,19 +121,18 @@ fn spell<'g>(piece: &[Numbered<'g>], units: &mut Vec<Cow<'g, str>>) {
     let is_spaced_out = piece.iter().filter(|(_, glyph)| letters(&glyph.text) == 1).count() > 3;
     let spacing = if is_spaced_out && (0.0..LETTER_SPACING).contains(&tightest) { tightest } else { 0.0 };
     let mut previous: Option<&Glyph> = None;
-    for &(_, glyph) in piece {
-        let gap = previous.map(|previous| previous.gap_to(glyph));
-        // TeX draws an accent, then steps back to put the letter under it.
-        if let Some(mark) = previous.and_then(accent).filter(|_| gap < Some(-0.15)) {
-            units.pop();
-            let letter = glyph.text.chars().map(|letter| if letter == 'ı' { 'i' } else { letter });
-            units.push(letter.chain([mark]).nfc().collect::<String>().into());
-        } else {
-            if gap.is_some_and(|gap| glyph.after_space || gap > WORD_GAP + spacing) {
-                units.push(" ".into());
-            }
-            units.push(glyph.text.as_str().into());
+    let mut glyphs = piece.iter().map(|(_, glyph)| *glyph).peekable();
+    while let Some(first) = glyphs.next() {
+        // TeX draws an accent, then steps back to put the letter under it. A wide letter begins well before its accent.
+        let accented = accent(first).and_then(|mark| Some((glyphs.next_if(|next| first.gap_to(next) < -0.15)?, mark)));
+        let glyph = accented.map_or(first, |(letter, _)| letter);
+        if previous.is_some_and(|previous| first.after_space || previous.gap_to(glyph) > WORD_GAP + spacing) {
+            units.push(" ".into());
         }
+        units.push(match accented {
+            Some((_, mark)) => glyph.text.replace('ı', "i").chars().chain([mark]).nfc().collect::<String>().into(),
+            None => glyph.text.as_str().into(),
+        });
         // A mark of no width is drawn back over its letter, which is what the next gap is measured from.
         if glyph.advance != 0.0 || previous.is_none_or(|previous| previous.advance == 0.0) {
             previous = Some(glyph);
