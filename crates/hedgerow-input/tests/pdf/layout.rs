@@ -22,7 +22,7 @@ fn text_comes_in_reading_order() {
     let vertical = "/Subtype /Type0 /Encoding /UniJIS-UCS2-V \
                     /DescendantFonts [<< /Subtype /CIDFontType0 /BaseFont /Mincho \
                     /CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >> >>]";
-    let cases: [(&str, Fixture, &str); 18] = [
+    let cases: [(&str, Fixture, &str); _] = [
         ("gaps and kerning", show("[(o) 30 (n) -40 (e) -250 (two)] TJ"), "one two"),
         ("letter spacing", show("2 Tc [(WIDE) -400 (TITLE)] TJ"), "WIDE TITLE"),
         (
