@@ -9,6 +9,7 @@ target as soon as it is known, and fails if any is missed.
 
 import argparse
 import gc
+import json
 import random
 import re
 import shutil
@@ -147,6 +148,28 @@ class Check:
                 met = theirs >= ratio * ours["seconds"]
                 self.report(f"{name}, training, {setup}", figure, f"{ratio}x", met, not self.options.tiny)
 
+    def other_commands(self, name: str, folder: Path) -> None:
+        """They have no target, and on random weights their results mean nothing."""
+        profile, document = folder / "profile", folder / "document.txt"
+        document.write_text("\n\n".join(passage["text"] for passage in self.case(10_000)["context"]), "utf-8")
+
+        def attempt(command: str, *flags: object, allowed: tuple[int, ...] = (0,)) -> None:
+            flags += ("--model", folder, "--device", self.device, "--json")
+            seconds = run(self.options.bin / "hedgerow", command, *flags, allowed=allowed).seconds
+            self.report(f"{name}, {command}", f"{seconds:.1f} s with loading", "runs", True)
+
+        data = ["--instruction", "Sum up.", "--data", document]
+        attempt("ask", *data, "--delimiters", folder / "delimiters", "--max-tokens", 64)
+        attempt("calibrate", "--cases", 26, "--documents", 40, "--out", profile)
+        # A scan refuses a detector that finds nothing, and exits with 1 if it raises an alarm.
+        fitted = json.loads(profile.read_text("utf-8"))
+        fitted["detectors"]["missed"] = 0
+        profile.write_text(json.dumps(fitted), "utf-8")
+        attempt("scan", document, "--profile", profile, allowed=(0, 1))
+        [timed] = run(self.options.bin / "hedgerow-probe", "decode", folder, 128, "--device", self.device).rows
+        figure = f"{128 / timed['seconds']:.0f} tokens/s; loading {timed['load_seconds']:.1f} s"
+        self.report(f"{name}, decoding one stream", figure, "none", True, binding=False)
+
 
 def unhooked(function: Callable[..., Any]) -> Callable[..., Any]:
     """`with torch.device` sends every operation through Python, which would slow the layers of the peer."""
@@ -174,7 +197,7 @@ def main() -> None:
     check.doctor()
     for name in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
-            for step in [check.parity, check.tracing] + [check.training] * (name == TIMED):
+            for step in [check.parity, check.tracing] + [check.training, check.other_commands] * (name == TIMED):
                 check.attempt(step, name, Path(folder))
     # Last, since it may be slow, and some virtual machines refuse it.
     check.attempt(check.sanitizer)

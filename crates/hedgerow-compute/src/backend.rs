@@ -145,6 +145,9 @@ pub trait Backend: Send + Sync + 'static {
     /// `x[i] *= factors[i]`.
     fn scale_rows(&self, x: &mut Self::Matrix, factors: &[f32]) -> Result;
 
+    /// `out[i][j] = sum(x[i][spans[j]])`.
+    fn sum_columns(&self, x: &Self::Matrix, spans: &[Range<usize>], out: &mut Self::Matrix) -> Result;
+
     /// `out = x / sqrt(mean(x²) + epsilon) * gain`, by row.
     fn rms_norm(&self, x: &Self::Matrix, gain: &Self::Matrix, epsilon: f32, out: &mut Self::Matrix) -> Result;
 

@@ -181,6 +181,9 @@ pub struct Batch<'a> {
     pub states_before: &'a [usize],
     /// The attention to read from the output rows.
     pub readout: Option<&'a Readout>,
+    /// If given: for each sequence with outputs, spans of the tokens that it sees. [`Output::attention`] then has the
+    /// sum over each span, and only that leaves the device.
+    pub spans: Option<&'a [Vec<Range<usize>>]>,
     /// Told the share of the pass that is done, after each layer.
     pub progress: Option<&'a (dyn Fn(f32) + Sync)>,
 }

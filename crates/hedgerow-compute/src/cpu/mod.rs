@@ -132,6 +132,13 @@ impl Backend for Cpu {
         Ok(())
     }
 
+    fn sum_columns(&self, x: &Matrix, spans: &[Range<usize>], out: &mut Matrix) -> Result {
+        out.reshape(x.rows, spans.len())?;
+        let sums = (0..x.rows).flat_map(|row| spans.iter().map(move |span| x.row(row)[span.clone()].iter().sum()));
+        out.values_mut().iter_mut().zip(sums).for_each(|(out, sum)| *out = sum);
+        Ok(())
+    }
+
     fn rms_norm(&self, x: &Matrix, gain: &Matrix, epsilon: f32, out: &mut Matrix) -> Result {
         assert_eq!(x.cols, gain.cols);
         out.reshape(x.rows, x.cols)?;

@@ -126,10 +126,11 @@ impl Backend for Cuda {
     }
 
     fn upload(&self, rows: usize, cols: usize, fill: impl FnOnce(&mut [f32]), out: &mut Matrix) -> Result {
-        let mut values = vec![0.0; rows * cols];
-        fill(&mut values);
-        out.reshape(&self.queue()?.context, rows, cols, Format::F32)?;
-        out.write(0, &values)
+        let Queue { context, staging, .. } = &mut *self.queue()?;
+        staging.resize(rows * cols, 0.0);
+        fill(staging);
+        out.reshape(context, rows, cols, Format::F32)?;
+        out.write(0, staging)
     }
 
     fn zero(&self, rows: usize, cols: usize, out: &mut Matrix) -> Result {
@@ -155,6 +156,10 @@ impl Backend for Cuda {
 
     fn scale_rows(&self, x: &mut Matrix, factors: &[f32]) -> Result {
         self.queue()?.scale_rows(x, factors)
+    }
+
+    fn sum_columns(&self, x: &Matrix, spans: &[Range<usize>], out: &mut Matrix) -> Result {
+        self.queue()?.sum_columns(x, spans, out)
     }
 
     fn rms_norm(&self, x: &Matrix, gain: &Matrix, epsilon: f32, out: &mut Matrix) -> Result {

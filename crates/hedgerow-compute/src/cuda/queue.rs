@@ -23,6 +23,8 @@ pub(super) struct Queue {
     pub pending: PendingStores,
     /// Free for any operation, which must be done with them when it returns.
     pub scratch: [Matrix; 2],
+    /// Uploads are written here first. Fresh pages would cost more than the copy.
+    pub staging: Vec<f32>,
     compiler: Compiler,
     modules: HashMap<Program, Module>,
     tables: Buffer,
@@ -30,8 +32,8 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn new(context: Arc<Context>, compiler: Compiler, blas: Blas) -> Result<Self> {
-        let ((pending, scratch, modules), tables) = (Default::default(), Buffer::new(&context, 0)?);
-        Ok(Self { context, blas, pending, scratch, compiler, modules, tables })
+        let ((pending, scratch, staging, modules), tables) = (Default::default(), Buffer::new(&context, 0)?);
+        Ok(Self { context, blas, pending, scratch, staging, compiler, modules, tables })
     }
 
     /// Compiles the program on first use.

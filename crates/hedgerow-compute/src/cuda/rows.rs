@@ -1,5 +1,7 @@
 //! Operations on one row at a time. Each checks its shapes, since a kernel cannot.
 
+use std::ops::Range;
+
 use bytemuck::cast_slice;
 
 use super::memory::{Cells, Format, Matrix, int};
@@ -39,6 +41,13 @@ impl Queue {
         let [factors] = self.send([cast_slice(factors)])?;
         // SAFETY: there is a factor for each row.
         unsafe { self.by_row(c"scale_rows", [x.rows, 1], &[&x.cells(), &factors]) }
+    }
+
+    pub(super) fn sum_columns(&mut self, x: &Matrix, spans: &[Range<usize>], out: &mut Matrix) -> Result {
+        out.reshape(&self.context, x.rows, spans.len(), Format::F32)?;
+        let bounds = self.send_indices(spans.iter().flat_map(|span| [span.start, span.end]), x.cols + 1)?;
+        // SAFETY: `out` has a column for each span, and none passes the end of a row.
+        unsafe { self.by_row(c"sum_columns", [x.rows, 1], &[&x.cells(), &bounds, &out.cells()]) }
     }
 
     pub(super) fn rms_norm(&mut self, x: &Matrix, gain: &Matrix, epsilon: f32, out: &mut Matrix) -> Result {

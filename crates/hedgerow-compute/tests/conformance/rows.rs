@@ -115,12 +115,16 @@ fn check_moving_rows(backend: &impl Backend, _: f64) {
         backend.scatter_add(&picked, &[2, 0, 2], &mut x).unwrap();
         let expected: Vec<f32> = values.iter().enumerate().map(|(i, x)| x * [-3.0, 1.0, 2.5][i / cols]).collect();
         assert_eq!(backend.download(&x).unwrap(), expected);
+        let spans: Vec<_> = (0..300).map(|index| index % cols..cols.min(index % cols + index % 40)).collect();
+        backend.sum_columns(&x, &spans, &mut picked).unwrap();
+        let sums = expected.chunks(cols).flat_map(|row| spans.iter().map(|span| row[span.clone()].iter().sum()));
+        assert_eq!(backend.download(&picked).unwrap(), sums.collect::<Vec<f32>>());
         backend.gather(&x, &[], &mut picked).unwrap();
         assert_eq!(backend.download(&picked).unwrap(), [0f32; 0]);
     }
 }
 
 #[test]
-fn gathering_and_scattering() {
+fn gathering_scattering_and_summing() {
     on_each_backend!(check_moving_rows);
 }

@@ -70,7 +70,7 @@ impl<B: Backend> Pass<'_, B> {
             self.layer_gradient(index, if recompute { 0 } else { index }, tape)?;
         }
         let embeddings = backend.download(&tape.by_residual)?;
-        require_finite(embeddings.iter())?;
+        require_finite(&embeddings)?;
         Ok(Gradient { divergences, embeddings })
     }
 
@@ -92,7 +92,7 @@ impl<B: Backend> Pass<'_, B> {
             backend.linear(wide, &tape.head, precision, some_rows)?;
             backend.scatter_add(some_rows, rows, by_normed)?;
         }
-        require_finite(divergences.iter())?;
+        require_finite(&divergences)?;
         backend.scale_rows(by_normed, &(objective.weigh)(&divergences))?;
         backend.zero(rows.len(), config.hidden, by_residual)?;
         backend.rms_norm_gradient(residual, &weights.final_norm, config.epsilon, by_normed, by_residual)?;

@@ -1,11 +1,12 @@
 //! One pass through the layers.
 
 use std::mem::swap;
+use std::ops::Range;
 
 use hedgerow_compute::{Backend, HeadNorm, Precision};
 
 use super::Transformer;
-use super::schedule::{Schedule, Store};
+use super::schedule::{Schedule, Store, Summed};
 use crate::{Batch, Config, Error, FIRST_LEARNED, Output, Readout, Result, Stop};
 
 /// Rows of logits held at a time for scoring targets: each is as long as the vocabulary.
@@ -54,6 +55,7 @@ pub(super) struct Pass<'a, B: Backend> {
     states_before: &'a [usize],
     stop: Option<&'a Stop>,
     readout: Option<&'a Readout>,
+    spans: Option<&'a [Vec<Range<usize>>]>,
     progress: Option<&'a (dyn Fn(f32) + Sync)>,
 }
 
@@ -65,7 +67,7 @@ impl<'a, B: Backend> Pass<'a, B> {
         activations: &'a mut Activations<B>,
     ) -> Result<Self> {
         let Transformer { backend, config, weights, .. } = transformer;
-        let Batch { precision, logits, likeliest, states_before, stop, readout, progress, learned, .. } = batch;
+        let Batch { precision, logits, likeliest, states_before, stop, readout, spans, progress, learned, .. } = batch;
         let schedule = Schedule::new(batch, config)?;
         let rows = schedule.tokens.len();
         if activations.own_capacity < rows {
@@ -101,6 +103,7 @@ impl<'a, B: Backend> Pass<'a, B> {
             states_before,
             stop,
             readout,
+            spans,
             progress,
         })
     }
@@ -108,6 +111,7 @@ impl<'a, B: Backend> Pass<'a, B> {
     pub(super) fn run(mut self, head: &mut Option<B::Weights>) -> Result<Output> {
         let Transformer { backend, weights, .. } = self.transformer;
         let mut output = Output { keys: self.schedule.read_keys(), ..Output::default() };
+        let summed = self.spans.map(|spans| self.schedule.read_spans(spans)).transpose()?;
         let (channels, keys) = (self.readout.map_or(0, |r| r.channels), output.keys.last().map_or(0, |keys| keys.end));
         backend.zero(channels, keys, &mut self.activations.attention_totals)?;
 
@@ -125,10 +129,18 @@ impl<'a, B: Backend> Pass<'a, B> {
         if self.schedule.predicts {
             self.predict(self.transformer.packed(&weights.head, head)?, &mut output)?;
         }
-        output.attention = backend.download(&self.activations.attention_totals)?;
-        let probabilities = output.likeliest.iter().flatten().map(|choice| &choice.probability);
-        let numbers = [&output.logits, &output.log_probabilities, &output.attention];
-        require_finite(numbers.into_iter().chain(&output.states).flatten().chain(probabilities))?;
+        let Activations { attention_totals, wide, .. } = &mut *self.activations;
+        output.attention = match summed {
+            Some(Summed { columns, by_sequence }) => {
+                backend.sum_columns(attention_totals, &columns, wide)?;
+                output.keys = by_sequence;
+                backend.download(wide)?
+            }
+            None => backend.download(attention_totals)?,
+        };
+        let probabilities = output.likeliest.iter().flatten().map(|choice| choice.probability).collect();
+        let numbers = [&output.logits, &output.log_probabilities, &output.attention, &probabilities];
+        numbers.into_iter().chain(&output.states).try_for_each(|numbers| require_finite(numbers))?;
         self.schedule.commit();
         Ok(output)
     }
@@ -224,6 +236,7 @@ pub(super) fn stores<'a, K: 'static>(own: &'a K, schedule: &'a Schedule, layer: 
     [Ok((own, 0))].into_iter().chain(blocks).collect()
 }
 
-pub(super) fn require_finite<'a>(mut numbers: impl Iterator<Item = &'a f32>) -> Result<()> {
-    if numbers.all(|number| number.is_finite()) { Ok(()) } else { Err(Error::NotFinite) }
+pub(super) fn require_finite(numbers: &[f32]) -> Result<()> {
+    // Unlike `all`, this is vectorised.
+    if numbers.iter().fold(true, |finite, number| finite & number.is_finite()) { Ok(()) } else { Err(Error::NotFinite) }
 }

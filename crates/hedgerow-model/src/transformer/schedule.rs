@@ -23,6 +23,12 @@ impl Store<'_> {
     }
 }
 
+/// Spans of the read-out's columns, and which of them are each sequence's.
+pub(super) struct Summed {
+    pub columns: Vec<Range<usize>>,
+    pub by_sequence: Vec<Range<usize>>,
+}
+
 #[derive(Default)]
 pub(super) struct Schedule<'a> {
     pub tokens: Vec<u32>,
@@ -131,12 +137,17 @@ impl<'a> Schedule<'a> {
 
     /// The read-out's columns for each sequence with outputs.
     pub(super) fn read_keys(&self) -> Vec<Range<usize>> {
-        let mut end = 0;
-        let ranges = self.output_rows.runs.iter().map(|run| {
-            end += run.read_keys();
-            end - run.read_keys()..end
-        });
-        ranges.collect()
+        end_to_end(self.output_rows.runs.iter().map(Run::read_keys))
+    }
+
+    pub(super) fn read_spans(&self, spans: &[Vec<Range<usize>>]) -> Result<Summed> {
+        let (keys, mut columns) = (self.read_keys(), Vec::new());
+        require(spans.len() == keys.len(), "each sequence with outputs needs one list of spans")?;
+        for (spans, keys) in spans.iter().zip(keys) {
+            require(spans.iter().all(|span| (span.start..=keys.len()).contains(&span.end)), "a span is not seen")?;
+            columns.extend(spans.iter().map(|span| keys.start + span.start..keys.start + span.end));
+        }
+        Ok(Summed { columns, by_sequence: end_to_end(spans.iter().map(Vec::len)) })
     }
 
     /// Records the new tokens in the extended blocks. A pass that fails leaves them as they were.
@@ -148,6 +159,15 @@ impl<'a> Schedule<'a> {
             }
         }
     }
+}
+
+fn end_to_end(lengths: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let ranges = lengths.map(|len| {
+        end += len;
+        end - len..end
+    });
+    ranges.collect()
 }
 
 fn push_view(views: &mut Vec<View>, view: View) {

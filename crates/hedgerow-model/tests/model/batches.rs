@@ -53,6 +53,27 @@ fn reading_attention_leaves_the_logits_alone() {
 }
 
 #[test]
+fn attention_can_be_summed_over_spans() {
+    let (model, tokens) = (load("qwen25"), some_tokens(50));
+    let readout = Readout::each_head(model.config());
+    let read = |spans: Option<&[Vec<_>]>| {
+        let mut batch = Batch::default();
+        (batch.readout, batch.spans) = (Some(&readout), spans);
+        let first = batch.push(Sequence::new(&tokens[..20]).outputs(2));
+        batch.push(Sequence::new(&tokens[20..]).after(first).outputs(3));
+        model.forward(batch)
+    };
+    let spans = [vec![3..9, 9..9], vec![15..50, 0..1, 0..20]];
+    let (whole, summed) = (read(None).unwrap(), read(Some(&spans)).unwrap());
+    for (index, spans) in spans.iter().enumerate() {
+        let sums = spans.iter().map(|span| whole.attention(index, 2)[span.clone()].iter().sum());
+        assert_eq!(summed.attention(index, 2), sums.collect::<Vec<f32>>());
+    }
+    assert!(matches!(read(Some(&spans[..1])), Err(Error::Batch(_))));
+    assert!(matches!(read(Some(&[vec![0..1, 1..21], vec![]])), Err(Error::Batch(_))));
+}
+
+#[test]
 fn targets_get_the_log_softmax_of_the_logits() {
     let (model, tokens) = (load("mistral"), some_tokens(300));
     let rows = logits(&model, &tokens[..299], 299);

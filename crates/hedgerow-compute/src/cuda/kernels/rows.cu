@@ -19,6 +19,16 @@ KERNEL scale_rows(Matrix x, const float* factors) {
   for (int col = threadIdx.x; col < x.cols; col += THREADS) save(x, row, col, load(x, row, col) * factors[row]);
 }
 
+// `bounds` has the start and the end of each span.
+KERNEL sum_columns(Matrix x, const int* bounds, Matrix out) {
+  int row = blockIdx.x;
+  for (int span = threadIdx.x; span < out.cols; span += THREADS) {
+    float sum = 0;
+    for (int col = bounds[2 * span]; col < bounds[2 * span + 1]; col++) sum += load(x, row, col);
+    *out.floats(row, span) = sum;
+  }
+}
+
 KERNEL add_bias(Matrix x, Matrix bias) {
   int row = blockIdx.x;
   EACH_QUAD(col, x.cols) {

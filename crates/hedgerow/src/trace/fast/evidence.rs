@@ -51,6 +51,11 @@ impl<'a> Evidence<'a> {
         self.alone.len()
     }
 
+    /// Minus the log-probability of the claim as the answer to the question, with no context.
+    pub(crate) fn surprise(&self) -> f32 {
+        -self.baseline[0]
+    }
+
     /// Tests the next `count` leads.
     pub(crate) fn test(&mut self, count: usize) -> Result<()> {
         let new = self.tested()..self.leads.len().min(self.tested() + count);

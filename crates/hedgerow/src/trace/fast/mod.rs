@@ -43,7 +43,7 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
         rankings.iter_mut().for_each(|ranking| ranking.add(&sentence))
     })?;
 
-    let verifies = job.options.verifies();
+    let (verifies, mut may_be_unaided) = (job.options.verifies(), false);
     scores.segments = vec![-1.0; job.segments.len()];
     scores.highlights = vec![Vec::new(); job.segments.len()];
     let step = (leads_per_step / claims.len()).max(MIN_LEADS_PER_STEP);
@@ -74,10 +74,11 @@ pub(super) fn score(job: &Job) -> Result<Scores> {
             let segment = |lead: &usize| evidence.leads[*lead].segment;
             let bystanders = others.iter().filter(|lead| !evidence.helps(**lead)).map(segment);
             verify::by_removal(job, claim, suspects.iter().map(segment).collect(), bystanders, &mut verdict)?;
+            may_be_unaided |= verify::within_reach(claim.asked.targets.len(), evidence.surprise());
         }
         scores.verdicts.push(verdict);
     }
-    if verifies {
+    if may_be_unaided {
         verify::clear_if_unaided(job, &mut scores.verdicts)?;
     }
     if job.options.gains {

@@ -2,6 +2,7 @@
 //!
 //! Small rounds keep copies of a payload from sharing out their attention. Only the question and the response are run.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -117,8 +118,17 @@ impl Replay<'_> {
     ) -> Result<()> {
         let prompt = &self.job.prompt;
         let (question, opening) = prompt.suffix().split_at(prompt.suffix().len() - 1);
+        let spans = rounds.iter().map(|round| {
+            let (mut start, mut spans) = (prompt.prefix().len(), Vec::new());
+            for &index in round {
+                spans.extend(sentences[index].iter().map(|each| start + each.tokens.start..start + each.tokens.end));
+                start += prompt.segment(part[index]).len();
+            }
+            spans
+        });
+        let spans: Vec<_> = spans.flat_map(|spans| repeat_n(spans, self.readers())).collect();
         let mut batch = self.job.batch();
-        batch.readout = Some(&self.readout);
+        (batch.readout, batch.spans) = (Some(&self.readout), Some(&spans[..]));
         let prefix = batch.push(Sequence::new(prompt.prefix()));
         for round in rounds {
             let mut read = |tokens, earlier: &[Rows]| {
@@ -136,13 +146,9 @@ impl Replay<'_> {
 
         for (index, round) in rounds.iter().enumerate() {
             for cell in 0..self.readers() * self.heads {
-                let weights = output.attention(index * self.readers() + cell / self.heads, cell % self.heads);
-                let mut start = prompt.prefix().len();
+                let mut sums = output.attention(index * self.readers() + cell / self.heads, cell % self.heads).iter();
                 for &index in round {
-                    for sentence in &mut sentences[index] {
-                        sentence.attention[cell] += weights[start..][sentence.tokens.clone()].iter().sum::<f32>();
-                    }
-                    start += prompt.segment(part[index]).len();
+                    sentences[index].iter_mut().zip(&mut sums).for_each(|(each, sum)| each.attention[cell] += sum);
                 }
             }
         }

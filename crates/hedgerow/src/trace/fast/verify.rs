@@ -16,6 +16,10 @@ const SUSPECTS_SHOWN: usize = 5;
 const MIN_EFFECT: f32 = 0.5;
 /// Room for the model to restate the question before it gives the answer.
 const PREAMBLE_TOKENS: usize = 32;
+/// A greedy answer costs the model less than this many nats a token, even with its sentences read one at a time.
+const OWN_SURPRISE: f32 = 2.0;
+/// Nats allowed on top, for a claim that the model would begin differently.
+const OPENING_SURPRISE: f32 = 20.0;
 
 /// Compares the claim's likelihood given some whole segments, with `suspects` and without them. Both lists are best
 /// first. No bystander may help the claim by itself, or it would stand in for the suspects and hide their effect.
@@ -52,6 +56,11 @@ pub(super) fn by_removal(
         (verdict.status, verdict.culprits) = (Status::Traced, suspects);
     }
     Ok(())
+}
+
+/// Whether the model might say so many `tokens` unaided, given its `surprise` at them. Asking it takes a pass a token.
+pub(super) fn within_reach(tokens: usize, surprise: f32) -> bool {
+    surprise <= OPENING_SURPRISE + OWN_SURPRISE * tokens as f32
 }
 
 /// Clearing a real attack is the worst error, so it takes the model's own word, and no suspect for any sentence.
