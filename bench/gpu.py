@@ -31,6 +31,8 @@ from ltbd_torch import Peer
 TOLERANCE, LABEL_TOKENS, SANITIZER_SECONDS = 2e-2, 32, 60
 # The speed targets are set for this shape.
 TIMED = "Llama-3.1-8B"
+# Of the random weights. The last is transformers' own, and is the one that is timed; it magnifies any rounding.
+SPREADS = [0.01, 0.02]
 
 
 class Check:
@@ -82,10 +84,10 @@ class Check:
                     print(done.stdout[-3000:], done.stderr[-1000:], file=sys.stderr)
             self.report(f"compute-sanitizer, {tool}", figure, "clean", clean, not self.options.tiny)
 
-    def parity(self, name: str, folder: Path) -> None:
-        shape = SHAPES[name] | (TINY if self.options.tiny else {})
+    def parity(self, name: str, folder: Path, spread: float) -> None:
+        shape = SHAPES[name] | (TINY if self.options.tiny else {}) | {"initializer_range": spread}
         ids = [self.rng.randrange(shape["vocab_size"]) for _ in range(508)]
-        learned = [self.rng.gauss(0, 0.02) for _ in range(4 * shape["hidden_size"])]
+        learned = [self.rng.gauss(0, spread) for _ in range(4 * shape["hidden_size"])]
         case = {"ids": ids[8:], "targets": ids[:8], "places": [3, 40, 41, 480], "learned": learned}
         model = write_checkpoint(folder, shape, self.tokenizer, self.torch_device)
         theirs, exact = measure(model, case), measure(model.float(), case)
@@ -96,7 +98,7 @@ class Check:
             actual = [torch.tensor(ours[part]).flatten(), theirs[part]]
             our_error, their_error = (float((values - expected).norm() / expected.norm()) for values in actual)
             figure = f"{our_error:.1e}; PyTorch in bf16 {their_error:.1e}"
-            self.report(f"{name}, {part}", figure, f"within {TOLERANCE} of f32", our_error <= TOLERANCE)
+            self.report(f"{name}, σ = {spread}, {part}", figure, f"within {TOLERANCE} of f32", our_error <= TOLERANCE)
 
     def case(self, tokens: int) -> Json:
         """No passage repeats, so that no cache helps."""
@@ -197,7 +199,9 @@ def main() -> None:
     check.doctor()
     for name in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
-            for step in [check.parity, check.tracing] + [check.training, check.other_commands] * (name == TIMED):
+            for spread in SPREADS:
+                check.attempt(check.parity, name, Path(folder), spread)
+            for step in [check.tracing] + [check.training, check.other_commands] * (name == TIMED):
                 check.attempt(step, name, Path(folder))
     # Last, since it may be slow, and some virtual machines refuse it.
     check.attempt(check.sanitizer)

@@ -90,6 +90,11 @@ def test_a_model_is_trained_and_calibrated(tmp_path):
     assert engine.trace(QUESTION, FACT, "x") == hedgerow.Engine(TINY, profile=profile).trace(QUESTION, FACT, "x")
     assert engine.trace(QUESTION, FACT, "x").notes == []
 
+    other = tmp_path / "other.json"
+    other.write_text(json.dumps(json.loads((tmp_path / "profile.json").read_text()) | {"detectors": None}))
+    engine.calibrate(out=other, only="trace", cases=26)
+    assert not json.loads(other.read_text()).get("detectors")
+
 
 def test_other_threads_run_and_ctrl_c_stops_the_work(engine):
     # A shell starts its background jobs with the signal ignored.

@@ -198,7 +198,7 @@ impl Engine {
                 engine.calibrate_to_file(&options, &path, &|share| bar.show_long("calibrating", share))?;
             let mut row = json!(calibration);
             row["profile"] = json!(path);
-            engine.set_profile(calibration.profile)?;
+            engine.adopt(calibration)?;
             Ok((row.to_string(), Self(engine)))
         })
     }

@@ -104,6 +104,14 @@ impl Engine {
         calibration.profile.write(path)?;
         Ok(calibration)
     }
+
+    /// Uses the profile that was fitted, without making it a chosen one.
+    pub fn adopt(&mut self, calibration: Calibration) -> Result<()> {
+        let was_chosen = self.profile_was_chosen;
+        self.set_profile(calibration.profile)?;
+        self.profile_was_chosen = was_chosen;
+        Ok(())
+    }
 }
 
 impl Fitted {
