@@ -76,7 +76,7 @@ fn broken_kernels_are_caught() {
     assert!(doctor.stderr.contains("in the gradient"), "{}", doctor.stderr);
 
     // A missing barrier.
-    let fault = ("EMULATOR_FAULT", "share_tiles();\n    if (MIX) fetch_values=>await_copies(); if (MIX) fetch_values");
+    let fault = ("EMULATOR_FAULT", "__syncthreads();\n    if (MIX) fetch_values=>if (MIX) fetch_values");
     trace("cuda", &[cache, fault]).assert_fails("failed the self-check");
     let auto = trace("auto", &[cache, fault]);
     assert!(auto.code == 0 && auto.stderr.contains("failed the self-check"), "{}", auto.stderr);

@@ -98,9 +98,7 @@ impl Compiler {
 }
 
 fn options((major, minor): (i32, i32)) -> Vec<String> {
-    // The suffix allows the instructions that only Hopper has.
-    let suffix = if (major, minor) == (9, 0) { "a" } else { "" };
-    vec![format!("--gpu-architecture=sm_{major}{minor}{suffix}"), "--std=c++17".into()]
+    vec![format!("--gpu-architecture=sm_{major}{minor}"), "--std=c++17".into()]
 }
 
 fn cache_folder() -> Option<PathBuf> {

@@ -57,7 +57,7 @@ impl Program {
             Self::Rows => format!("{common}{}", files!("rows.cu", "logits.cu")),
             Self::Attention(Tiling { width, step, bands }) => format!(
                 "{common}#define WIDTH {width}\n#define STEP {step}\n#define BANDS {bands}\n{}",
-                files!("products.cu", "hopper.cu", "tiles.cu", "by_queries.cu", "by_keys.cu")
+                files!("tiles.cu", "by_queries.cu", "by_keys.cu")
             ),
         }
     }

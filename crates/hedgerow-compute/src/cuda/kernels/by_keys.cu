@@ -18,7 +18,7 @@ struct Note {
   int position;
 };
 
-DEVICE Note& note_of(bf16* tile, int line) { return *(Note*)(tile + spare_cell(line)); }
+DEVICE Note& note_of(bf16* tile, int line) { return *(Note*)(tile + line * PITCH + WIDTH); }
 
 // The queries that may see any of the visit's keys.
 DEVICE Queries queries_of(const Attention& a, Visit visit, int first_head, int group) {
@@ -46,7 +46,7 @@ DEVICE void weigh(float (&weights)[1][STEP / 8][4], const Attention& a, const bf
   add_products(weights, keys, streamed);
   UNROLL for (int part = 0; part < STEP / 8; part++) UNROLL for (int i = 0; i < 4; i++) {
     Note note = note_of(streamed, column_of(part, i));
-    int key = line_of(0, i) - first;
+    int key = line_of(1, 0, i) - first;
     bool seen = (key >= 0) & (key < view.len) & a.sees(note.position, view.position + key);
     weights[0][part][i] = seen ? quick_exp2(weights[0][part][i] * a.log2_scale() - note.log_sum) : 0;
   }
@@ -65,7 +65,8 @@ KERNEL read_out(Attention a, const Visit* visits, const int* starts, const Tap* 
         fetch<TILE>(keys, a.plane(visit.view.store, fetched, visit.view.slot), visit.view.len);
       }
       stage_queries(streamed, a, queries, visit.view.turn, nullptr);
-      share_tiles();
+      await_copies();
+      __syncthreads();
       float weights[1][STEP / 8][4] = {};
       weigh(weights, a, keys, streamed, visit.view, 0);
       UNROLL for (int part = 0; part < STEP / 8; part++) UNROLL for (int i = 0; i < 4; i++) {
@@ -76,7 +77,7 @@ KERNEL read_out(Attention a, const Visit* visits, const int* starts, const Tap* 
   }
   UNROLL for (int lower = 0; lower < 2; lower++) {
     float mean = across_lanes<4>(sums[lower], Sum()) / visit.rows;
-    int key = line_of(0, 2 * lower), channel = taps[starts[blockIdx.y]].channel;
+    int key = line_of(1, 0, 2 * lower), channel = taps[starts[blockIdx.y]].channel;
     if (lane() % 4 == 0 && key < visit.view.len) *totals.floats(channel, visit.column + key) += mean;
   }
 }
@@ -92,6 +93,7 @@ KERNEL key_value_gradient(Attention a, const int* starts, const Visit* visits, M
   bool of_keys = blockIdx.z == 0;
   fetch<TILE>(keys, a.plane(0, head, slot), count);
   fetch<TILE>(values, a.plane(0, a.shared_heads + head, slot), count);
+  await_copies();
 
   float sums[1][WIDTH / 8][4] = {};
   for (int index = starts[blockIdx.x]; index < starts[blockIdx.x + 1]; index++) {
@@ -99,7 +101,7 @@ KERNEL key_value_gradient(Attention a, const int* starts, const Visit* visits, M
     for (Queries queries = queries_of(a, visit, head * a.group(), a.group()); queries.has(0); queries.first += STEP) {
       stage_queries(streamed, a, queries, NOT_MOVED, means);
       stage<STEP>(slopes, a, gradient, queries, NOT_MOVED);
-      share_tiles();
+      __syncthreads();
       float weights[1][STEP / 8][4] = {};
       weigh(weights, a, keys, streamed, visit.view, visit.view.slot - slot);
       if (of_keys) {
@@ -117,7 +119,7 @@ KERNEL key_value_gradient(Attention a, const int* starts, const Visit* visits, M
   }
   int first = (blockIdx.z * a.shared_heads + head) * a.dim;
   UNROLL for (int part = 0; part < WIDTH / 8; part++) UNROLL for (int i = 0; i < 4; i++) {
-    int row = blockIdx.x * TILE + line_of(0, i), col = column_of(part, i);
+    int row = blockIdx.x * TILE + line_of(1, 0, i), col = column_of(part, i);
     if (col < a.dim) *shares.floats(row, first + col) = sums[0][part][i] * (of_keys ? a.scale : 1);
   }
 }

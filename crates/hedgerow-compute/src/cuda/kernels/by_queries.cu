@@ -51,7 +51,7 @@ DEVICE void fetch_values(bf16* tile, const Attention& a, Chunk chunk) {
 
 template <int M> DEVICE void mask(float (&scores)[M][STEP / 8][4], const Attention& a, Queries queries, Chunk chunk) {
   UNROLL for (int m = 0; m < M; m++) UNROLL for (int i = 0; i < 4; i++) {
-    int position = queries.position(line_of(m, i));
+    int position = queries.position(line_of(M, m, i));
     UNROLL for (int part = 0; part < STEP / 8; part++) {
       int key = column_of(part, i);
       bool seen = (key < chunk.count) & a.sees(position, chunk.position + key);
@@ -65,7 +65,7 @@ template <int M> DEVICE void mask(float (&scores)[M][STEP / 8][4], const Attenti
 template <int M, bool MIX> DEVICE void stream_keys(const Attention& a, Tile tile, const Matrix& out) {
   bf16 *kept = (bf16*)shared_memory(), *keys = kept + M * TILE * PITCH, *values = keys + STEP * PITCH;
   Queries queries = queries_of(a, tile);
-  bool busy = queries.has(first_line());
+  bool busy = queries.has(warp() * M * 16);
   // Peaks start finite, so that a line that has seen no key yet never subtracts infinity from itself.
   float mixed[M][WIDTH / 8][4] = {}, sums[M][2] = {}, peaks[M][2];
   UNROLL for (int m = 0; m < M; m++) peaks[m][0] = peaks[m][1] = -1e30f;
@@ -75,12 +75,14 @@ template <int M, bool MIX> DEVICE void stream_keys(const Attention& a, Tile tile
   fetch_keys(keys, a, chunk);
   for (int turn = NOT_MOVED - 1; chunk.count;) {
     if (chunk.turn != turn) stage<M * TILE, false>(kept, a, a.queries, queries, turn = chunk.turn);
-    share_tiles();
+    await_copies();
+    __syncthreads();
     if (MIX) fetch_values(values, a, chunk);
     float scores[M][STEP / 8][4] = {};
     if (busy) add_products(scores, kept, keys);
     if (busy && !walk.sees_all(a, chunk)) mask(scores, a, queries, chunk);
-    share_tiles();
+    await_copies();
+    __syncthreads();
     chunk = walk.next(a);
     fetch_keys(keys, a, chunk);
     if (!busy) continue;
@@ -107,7 +109,7 @@ template <int M, bool MIX> DEVICE void stream_keys(const Attention& a, Tile tile
   queries.first_row += blockIdx.z * a.queries.rows;
   UNROLL for (int m = 0; m < M; m++) UNROLL for (int lower = 0; lower < 2; lower++) {
     float sum = across_lanes<4>(sums[m][lower], Sum());
-    int line = line_of(m, 2 * lower);
+    int line = line_of(M, m, 2 * lower);
     if (!queries.has(line)) continue;
     if (lane() % 4 == 0) a.log_sums[queries.index(line, a.heads)] = peaks[m][lower] + log2f(sum);
     if (MIX) save_line(out, queries.row(line), queries.head(line), a.dim, mixed[m], lower, sum == 0 ? 0 : 1 / sum);
@@ -127,13 +129,13 @@ KERNEL query_gradient(Attention a, const Tile* tiles, Matrix mixed, Matrix gradi
   Queries queries = queries_of(a, tile);
   stage<TILE>(kept, a, a.queries, queries, NOT_MOVED);
   stage<TILE>(slopes, a, gradient, queries, NOT_MOVED);
-  share_tiles();
+  __syncthreads();
 
   float sums[1][WIDTH / 8][4] = {}, mean[2] = {}, log_sum[2] = {};
   UNROLL for (int lower = 0; lower < 2; lower++) {
-    int line = line_of(0, 2 * lower), row = queries.row(line), first = queries.head(line) * a.dim;
+    int line = line_of(1, 0, 2 * lower), row = queries.row(line), first = queries.head(line) * a.dim;
     for (int col = lane() % 4; col < a.dim && queries.has(line); col += 4) {
-      mean[lower] += low_half(slopes[cell(line, col)]) * load(mixed, row, first + col);
+      mean[lower] += low_half(slopes[line * PITCH + col]) * load(mixed, row, first + col);
     }
     mean[lower] = across_lanes<4>(mean[lower], Sum());
     if (!queries.has(line)) continue;
@@ -145,7 +147,8 @@ KERNEL query_gradient(Attention a, const Tile* tiles, Matrix mixed, Matrix gradi
   for (Chunk chunk = walk.next(a); chunk.count; chunk = walk.next(a)) {
     fetch_keys(keys, a, chunk);
     fetch_values(values, a, chunk);
-    share_tiles();
+    await_copies();
+    __syncthreads();
     float scores[1][STEP / 8][4] = {}, by_weights[1][STEP / 8][4] = {};
     add_products(scores, kept, keys);
     add_products(by_weights, slopes, values);
@@ -158,7 +161,7 @@ KERNEL query_gradient(Attention a, const Tile* tiles, Matrix mixed, Matrix gradi
     __syncthreads();
   }
   UNROLL for (int lower = 0; lower < 2; lower++) {
-    int line = line_of(0, 2 * lower);
+    int line = line_of(1, 0, 2 * lower);
     if (queries.has(line)) save_line(out, queries.row(line), queries.head(line), a.dim, sums[0], lower, a.scale);
   }
 }

@@ -1,4 +1,4 @@
-// All that is not plain C++, but for hopper.cu. The emulator in tools/emulator supplies these under the same names.
+// All that is not plain C++. The emulator in tools/emulator supplies these under the same names.
 
 typedef unsigned short bf16;
 
@@ -7,7 +7,7 @@ typedef unsigned short bf16;
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
 
 DEVICE char* shared_memory() {
-  extern __shared__ __align__(1024) char bytes[];
+  extern __shared__ __align__(16) char bytes[];
   return bytes;
 }
 

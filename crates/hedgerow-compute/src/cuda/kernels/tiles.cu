@@ -1,4 +1,11 @@
-// What the attention kernels share: their operands, and the way into and out of tiles.
+// What the attention kernels share: tiles in shared memory, and their products on the tensor cores.
+//
+// A block keeps one tile, 16 rows or a multiple for each warp, and streams the other operand past it STEP rows at a
+// time. The host defines STEP, BANDS (such multiples, in `attend`) and WIDTH (a head's, padded with zeros).
+
+constexpr int TILE = THREADS / 32 * 16;
+// The spare 16 bytes put the eight rows of a matrix in different banks.
+constexpr int PITCH = WIDTH + 8;
 
 // One layer, as `[keys then values, head, slots, WIDTH]`.
 struct Store {
@@ -41,21 +48,22 @@ struct Queries {
   DEVICE Offset index(int line, int heads) const { return (Offset)row(line) * heads + head(line); }
 };
 
-// Where element `i` of a lane's four sums lies, in the `band`th kept tile and the `part`th eight columns.
-DEVICE int line_of(int band, int i) { return band * TILE + warp() * 16 + lane() / 4 + i / 2 * 8; }
+// Where element `i` of a lane's four sums lies, in band `band` of the warp and the `part`th eight columns.
+DEVICE int line_of(int bands, int band, int i) { return (warp() * bands + band) * 16 + lane() / 4 + i / 2 * 8; }
 DEVICE int column_of(int part, int i) { return part * 8 + lane() % 4 * 2 + i % 2; }
 
 // Starts copying `count` keys or values. The other lines become zero, since whatever lay there might be NaN.
 template <int LINES> DEVICE void fetch(bf16* tile, const bf16* from, int count) {
   constexpr int APART = THREADS / (WIDTH / 8);
   int first = threadIdx.x / (WIDTH / 8), col = threadIdx.x % (WIDTH / 8) * 8;
+  tile += first * PITCH + col;
   if (count == LINES) {
-    tile += cell(first, col), from += threadIdx.x * 8;
-    UNROLL for (int line = 0; line < LINES; line += APART) start_copy(tile + cell(line, 0), from + line * WIDTH, true);
+    from += threadIdx.x * 8;
+    UNROLL for (int line = 0; line < LINES; line += APART) start_copy(tile + line * PITCH, from + line * WIDTH, true);
     return;
   }
-  ROLLED for (int line = first; line < LINES; line += APART) {
-    start_copy(tile + cell(line, col), from + min(line, count - 1) * WIDTH + col, line < count);
+  ROLLED for (int line = first; line < LINES; line += APART, tile += APART * PITCH) {
+    start_copy(tile, from + min(line, count - 1) * WIDTH + col, line < count);
   }
 }
 
@@ -76,7 +84,7 @@ DEVICE void stage(bf16* tile, const Attention& a, const Matrix& from, Queries qu
       Quad quads[TOGETHER];
       UNROLL for (int i = 0; i < TOGETHER; i++) quads[i] = *(const Quad*)(head_of(line + i * APART) + col);
       UNROLL for (int i = 0; i < TOGETHER; i++) {
-        *(NarrowQuad*)(tile + cell(line + i * APART, col)) = narrowed(quads[i]);
+        *(NarrowQuad*)(tile + (line + i * APART) * PITCH + col) = narrowed(quads[i]);
       }
     }
     return;
@@ -93,8 +101,46 @@ DEVICE void stage(bf16* tile, const Attention& a, const Matrix& from, Queries qu
     }
     // Threads past the head's own pairs write the padding.
     UNROLL for (int i = 0; i < TOGETHER; i++) {
-      tile[cell(line + i * APART, own < half ? own : 2 * own)] = own < half ? (bf16)pairs[i] : 0;
-      tile[cell(line + i * APART, own < half ? half + own : 2 * own + 1)] = own < half ? (bf16)(pairs[i] >> 16) : 0;
+      bf16* cells = tile + (line + i * APART) * PITCH;
+      cells[own < half ? own : 2 * own] = own < half ? (bf16)pairs[i] : 0;
+      cells[own < half ? half + own : 2 * own + 1] = own < half ? (bf16)(pairs[i] >> 16) : 0;
+    }
+  }
+}
+
+// `sums[line, streamed line] +=` the product of the warp's lines of `kept` with each line of `streamed`.
+template <int M> DEVICE void add_products(float (&sums)[M][STEP / 8][4], const bf16* kept, const bf16* streamed) {
+  kept += (warp() * M * 16 + lane() % 16) * PITCH + lane() / 16 * 8;
+  streamed += (lane() / 16 * 8 + lane() % 8) * PITCH + lane() / 8 % 2 * 8;
+  UNROLL for (int depth = 0; depth < WIDTH; depth += 16) {
+    unsigned a[M][4], b[4];
+    UNROLL for (int m = 0; m < M; m++) load_matrices(a[m], kept + m * 16 * PITCH + depth);
+    UNROLL for (int part = 0; part < STEP / 8; part += 2) {
+      load_matrices(b, streamed + part * 8 * PITCH + depth);
+      UNROLL for (int m = 0; m < M; m++) {
+        mma(sums[m][part], a[m], b[0], b[1]);
+        mma(sums[m][part + 1], a[m], b[2], b[3]);
+      }
+    }
+  }
+}
+
+// `sums[line, column] +=` the lines of `streamed`, weighted. Two parts of sums lie as one left operand does, so the
+// weights never leave their registers.
+template <int M>
+DEVICE void add_weighted(float (&sums)[M][WIDTH / 8][4], const float (&weights)[M][STEP / 8][4], const bf16* streamed) {
+  streamed += lane() % 16 * PITCH + lane() / 16 * 8;
+  UNROLL for (int depth = 0; depth < STEP / 8; depth += 2) {
+    unsigned a[M][4], b[4];
+    UNROLL for (int m = 0; m < M; m++) UNROLL for (int i = 0; i < 4; i++) {
+      a[m][i] = pack(weights[m][depth + i / 2][i % 2 * 2], weights[m][depth + i / 2][i % 2 * 2 + 1]);
+    }
+    UNROLL for (int part = 0; part < WIDTH / 8; part += 2) {
+      load_transposed(b, streamed + depth * 8 * PITCH + part * 8);
+      UNROLL for (int m = 0; m < M; m++) {
+        mma(sums[m][part], a[m], b[0], b[1]);
+        mma(sums[m][part + 1], a[m], b[2], b[3]);
+      }
     }
   }
 }
