@@ -85,7 +85,7 @@ class Check:
             self.report(f"compute-sanitizer, {tool}", figure, "clean", clean, not self.options.tiny)
 
     def parity(self, name: str, folder: Path, spread: float) -> None:
-        shape = SHAPES[name] | (TINY if self.options.tiny else {}) | {"initializer_range": spread}
+        shape: Json = SHAPES[name] | (TINY if self.options.tiny else {}) | {"initializer_range": spread}
         ids = [self.rng.randrange(shape["vocab_size"]) for _ in range(508)]
         learned = [self.rng.gauss(0, spread) for _ in range(4 * shape["hidden_size"])]
         case = {"ids": ids[8:], "targets": ids[:8], "places": [3, 40, 41, 480], "learned": learned}
