@@ -141,7 +141,8 @@ fn results(model: &dyn Forward, config: &Config) -> Result<Vec<(&'static str, Ve
     batch.push(Sequence::new(&tokens[..5]).after(&second).after(&first).outputs(5));
     let moved = model.forward(batch)?;
 
-    let mut batch = reading();
+    let (spans, mut batch) = ([vec![0..3, 40..42, 110..121]], reading());
+    batch.spans = Some(&spans);
     batch.push(Sequence::new(&tokens[7..8]).extending(&mut second).outputs(1));
     let cached = model.forward(batch)?;
 
@@ -161,6 +162,7 @@ fn results(model: &dyn Forward, config: &Config) -> Result<Vec<(&'static str, Ve
         ("likeliest tokens", fresh.likeliest.iter().flatten().map(|choice| choice.probability).collect()),
         ("attention", fresh.attention),
         ("logits after a cached block", cached.logits),
+        ("attention to spans", cached.attention),
         ("logits after moved blocks", moved.logits),
         ("attention to moved blocks", moved.attention),
         ("losses", gradient.divergences),
