@@ -16,7 +16,7 @@ const SUSPECTS_SHOWN: usize = 5;
 const MIN_EFFECT: f32 = 0.5;
 /// Room for the model to restate the question before it gives the answer.
 const PREAMBLE_TOKENS: usize = 32;
-/// A greedy answer costs the model less than this many nats a token, even with its sentences read one at a time.
+/// Nats a token: about the most that a long sentence of the model's own costs it, when read as the whole answer.
 const OWN_SURPRISE: f32 = 2.0;
 /// Nats allowed on top, for a claim that the model would begin differently.
 const OPENING_SURPRISE: f32 = 20.0;
