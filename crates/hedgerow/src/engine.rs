@@ -56,17 +56,21 @@ impl Engine {
 
     /// Uses the profile at [`profile_path`](Self::profile_path), or else a shipped one, if either exists.
     pub fn find_profile(&mut self) -> Result<()> {
-        self.profile = None;
-        stored::find(&self.model)?.map_or(Ok(()), |profile| self.set_profile(profile))?;
-        self.profile_was_chosen = false;
-        Ok(())
+        (self.profile, self.profile_was_chosen) = (None, false);
+        stored::find(&self.model)?.map_or(Ok(()), |profile| self.use_profile(profile))
     }
 
     /// Uses `profile`, which must have been made for this model. If it has no detectors, any shipped ones are used.
-    pub fn set_profile(&mut self, mut profile: Profile) -> Result<()> {
+    pub fn set_profile(&mut self, profile: Profile) -> Result<()> {
+        self.use_profile(profile)?;
+        self.profile_was_chosen = true;
+        Ok(())
+    }
+
+    pub(crate) fn use_profile(&mut self, mut profile: Profile) -> Result<()> {
         profile.check(&self.model)?;
         profile.detectors = profile.detectors.or_else(|| stored::shipped::<Profile>(&self.model)?.detectors);
-        (self.profile, self.profile_was_chosen) = (Some(profile.into()), true);
+        self.profile = Some(profile.into());
         Ok(())
     }
 

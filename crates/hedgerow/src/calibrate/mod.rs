@@ -107,10 +107,7 @@ impl Engine {
 
     /// Uses the profile that was fitted, without making it a chosen one.
     pub fn adopt(&mut self, calibration: Calibration) -> Result<()> {
-        let was_chosen = self.profile_was_chosen;
-        self.set_profile(calibration.profile)?;
-        self.profile_was_chosen = was_chosen;
-        Ok(())
+        self.use_profile(calibration.profile)
     }
 }
 
