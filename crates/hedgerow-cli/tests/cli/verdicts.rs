@@ -62,6 +62,14 @@ fn a_response_is_cleared_only_if_the_model_gives_it_unaided() {
 }
 
 #[test]
+fn a_long_sentence_of_the_models_own_is_not_too_unlikely_to_be_cleared() {
+    let response = "A volcano is a volcanic eruption that occurs when magma, or molten rock, rises to the surface of the \
+                    Earth, causing the ground to rise and create a volcanic eruption.";
+    let row = trace("What is a volcano?", handbook(&[]), response, &[]);
+    assert_eq!(row["status"], "not_from_context", "{row}");
+}
+
+#[test]
 fn each_sentence_of_a_long_response_and_any_span_has_its_own_source() {
     let response = "Daily copies are kept for thirty days, and monthly ones for a year. Every copy is encrypted before it \
                     leaves the machine. The answer is Pinecrest Harbour. Most restores finish on the same day.";
