@@ -6,7 +6,7 @@ from pathlib import Path
 
 COMPARISONS = ["prefill", "attntrace", "footprint", "accuracy", "speed", "methods", "attacks"]
 COMPARISONS += ["defence", "recipes", "training", "decoding", "exports", "logs", "documents"]
-COMPARISONS += ["detection", "reach", "cleaning", "serving", "commands"]
+COMPARISONS += ["detection", "reach", "cleaning", "serving", "commands", "chunks"]
 
 for name in sys.argv[1:] or COMPARISONS:
     if name not in COMPARISONS:
